@@ -1,0 +1,32 @@
+"""How attackers talk to each other. Defenses and the server's own code never see this."""
+
+from typing import Any, Protocol
+
+from torch import Tensor
+
+
+class Coalition(Protocol):
+    """One attacker's line to its colluders, in one round.
+
+    Payloads are trees that `core.packing` accepts, and their tensors arrive on the CPU. Waiting
+    is on the attacker's clock, and raises `Cancelled` if the round closes first.
+    """
+
+    @property
+    def members(self) -> tuple[int, ...]:
+        """The attackers invited to this round, in rising order. The first one leads."""
+
+    def publish(self, topic: str, payload: Any) -> None:
+        """Offer a payload to the colluders, for this round only."""
+
+    def wait(self, topic: str, sender: int) -> Any | None:
+        """A colluder's payload, or None if it left the round or took too long to send one."""
+
+    def recall(self, key: str) -> Any | None:
+        """Lasting state as it stood when this round began, or None if never remembered."""
+
+    def remember(self, key: str, payload: Any) -> None:
+        """Set lasting state. It takes effect when the round closes, and joins the checkpoint."""
+
+    def honest_updates(self) -> Tensor:
+        """The honest clients' whole updates, a row each, once all have answered. An oracle."""

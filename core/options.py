@@ -1,0 +1,65 @@
+"""Typed settings: frozen, strict about their keys, and able to explain a mistake."""
+
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
+
+from .errors import suggest
+
+
+class Options(BaseModel):
+    """A group of settings. Unknown keys, NaN and infinity are refused."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            for key in given:
+                if key not in cls.model_fields:
+                    raise ValueError(f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}")
+        return given
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _no_truth_value_as_number(cls, given: Any, handler: Any) -> Any:
+        # YAML reads `yes` and `off` as truth values, which pydantic would turn into 1 and 0.
+        value = handler(given)
+        if isinstance(given, bool) and type(value) in (int, float):
+            raise ValueError(f"expected a number, found {str(given).lower()}")
+        return value
+
+
+class Method(Options):
+    """The options of something chosen by name: a defense, trigger, model, dataset and so on."""
+
+    name: ClassVar[str] = ""
+
+    @classmethod
+    def backfed(cls, dataset: str) -> dict[str, Any]:
+        """The options whose defaults change under `compat: backfed`."""
+        return {}
+
+    def spec(self) -> dict[str, Any]:
+        """This method as a config would spell it, with every option."""
+        return {"name": self.name, **self.model_dump(mode="json")}
+
+
+def explain(error: ValidationError) -> str:
+    """The first problem that pydantic found, as `key.path: what is wrong`."""
+    problem = error.errors(include_url=False)[0]
+    # A union adds the name of each branch that it tried to the location.
+    path = [str(part) for part in problem["loc"] if _is_key(part)]
+    if problem["type"] == "value_error":
+        message = str(problem["ctx"]["error"])
+    elif problem["type"] == "missing":
+        message = "this option is required."
+    else:
+        found = repr(problem["input"])[:80]
+        message = f"{problem['msg'].replace('Input should', 'should')}, found {found}."
+    return f"{'.'.join(path)}: {message}" if path else message
+
+
+def _is_key(part: int | str) -> bool:
+    return isinstance(part, int) or (part.isidentifier() and part not in ("int", "float", "str"))

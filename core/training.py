@@ -1,0 +1,141 @@
+"""The one training loop. Attacks and client-side defenses change it through hooks."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from .model import Model
+from .optim import SGD, Adam, Optimizer
+from .recipe import Recipe
+from .seeds import seeded
+from .task import Batch, Shard
+from .work import Work
+
+
+@dataclass
+class Loop:
+    """What a hook sees. Epochs and steps count from 0, and a hook may set `stop`."""
+
+    work: Work
+    model: Model
+    recipe: Recipe
+    lr: float = 0.0
+    epoch: int = 0
+    step: int = 0
+    step_in_epoch: int = 0
+    stop: bool = False
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """The model's outputs for raw inputs. Normalising here keeps it after every trigger."""
+        outputs: Tensor = self.model.module(self.work.task.normalise(inputs))
+        return outputs
+
+    def task_loss(self, batch: Batch) -> Tensor:
+        return self.work.task.loss(self.forward(batch.inputs), batch.targets)
+
+
+class Hook:
+    """Override any of these. Hooks run in the order given."""
+
+    def begin(self, loop: Loop) -> None:
+        """Before the first batch."""
+
+    def batch(self, loop: Loop, batch: Batch) -> Batch:
+        """Replace a raw batch, after augmentation and before normalisation."""
+        return batch
+
+    def loss(self, loop: Loop, loss: Tensor) -> Tensor:
+        """Replace the loss."""
+        return loss
+
+    def gradient(self, loop: Loop) -> None:
+        """Edit `loop.model.gradient` in place."""
+
+    def after_step(self, loop: Loop) -> None:
+        """Edit `loop.model.parameters` in place."""
+
+    def after_epoch(self, loop: Loop) -> None:
+        """After each epoch's last step."""
+
+    def end(self, loop: Loop) -> None:
+        """After the last step. `loop.step` is now the number of steps taken."""
+
+
+def train(
+    work: Work,
+    hooks: Sequence[Hook] = (),
+    *,
+    recipe: Recipe | None = None,
+    model: Model | None = None,
+    shard: Shard | None = None,
+    only: Collection[str] | None = None,
+    objective: Callable[[Loop, Batch], Tensor] = Loop.task_loss,
+    stream: str = "train",
+) -> int:
+    """Train a model from where it stands, and return the number of steps taken.
+
+    The recipe, model and shard default to the work's own. `only` names the parameters to move.
+    `stream` keys the shuffling, augmentation and dropout, so a pass with a stream of its own
+    leaves every other pass as it would have been.
+    """
+    recipe, model = recipe or work.recipe, model or work.model
+    shard = work.shard if shard is None else shard
+    spans = [slice(None)]
+    if only is not None:
+        spans = [entry.span for entry in model.layout.parameters if entry.name in only]
+    optimizer = _optimizer(recipe, [model.parameters[span] for span in spans])
+    gradients = [model.gradient[span] for span in spans]
+    loop = Loop(work, model, recipe, recipe.lr)
+    order = work.generator(stream, "batches")
+    half = recipe.mixed_precision and model.device.type == "cuda"
+
+    def step(batch: Batch) -> None:
+        for hook in hooks:
+            batch = hook.batch(loop, batch)
+        model.zero_gradient()
+        if half:  # bfloat16 has float32's range, so gradients need no loss scaling
+            with torch.autocast("cuda", torch.bfloat16):
+                loss = objective(loop, batch)
+        else:
+            loss = objective(loop, batch)
+        for hook in hooks:
+            loss = hook.loss(loop, loss)
+        loss.backward()
+        for hook in hooks:
+            hook.gradient(loop)
+        if recipe.clip_gradient is not None:
+            model.gradient.mul_((recipe.clip_gradient / model.gradient.norm()).clamp(max=1))
+        optimizer.step(gradients, loop.lr)
+        for hook in hooks:
+            hook.after_step(loop)
+
+    with seeded(work.seed, stream, "dropout", device=model.device), torch.enable_grad():
+        for hook in hooks:
+            hook.begin(loop)
+        for epoch in range(recipe.epochs):
+            loop.epoch, loop.lr, loop.step_in_epoch = epoch, recipe.lr_in(epoch), 0
+            model.module.train()
+            work.task.start_epoch(model.module)
+            for batch in work.task.batches(shard, recipe.batch_size, order):
+                work.interrupt()
+                step(batch)
+                loop.step += 1
+                loop.step_in_epoch += 1
+                work.steps += 1
+                if loop.stop:
+                    break
+            for hook in hooks:
+                hook.after_epoch(loop)
+            if loop.stop:
+                break
+        for hook in hooks:
+            hook.end(loop)
+    return loop.step
+
+
+def _optimizer(recipe: Recipe, tensors: Sequence[Tensor]) -> Optimizer:
+    if recipe.optimizer == "sgd":
+        return SGD(tensors, recipe.momentum, recipe.weight_decay)
+    return Adam(tensors, weight_decay=recipe.weight_decay, decoupled=recipe.optimizer == "adamw")

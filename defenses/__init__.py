@@ -1,0 +1,1 @@
+"""Defenses, and the pipeline that composes them."""

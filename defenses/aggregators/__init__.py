@@ -1,0 +1,1 @@
+"""Defenses that reshape or combine the updates."""

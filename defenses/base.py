@@ -1,0 +1,108 @@
+"""What a defense can do. It overrides only the hooks that it needs."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from torch import Tensor
+
+from ..core.options import Method
+from ..core.task import Predictor
+from ..core.training import Hook
+from ..core.updates import Updates, Verdict
+from ..core.work import Work
+from .context import Context, Setting
+
+Need = Literal["model", "root", "classifier", "images", "head"]
+"""A task and scratch model; root data; a classification task; image inputs; an output layer."""
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    """A rule's result.
+
+    Attributes:
+        vector: A, of size D. None leaves the model unchanged in this round.
+        weights: Each row's weight, where the rule has them. They go into the records, and a row
+            of weight zero counts as filtered.
+    """
+
+    vector: Tensor | None
+    weights: Tensor | None = None
+
+
+class Defense(Method):
+    """One stage of a pipeline: frozen options and arithmetic. Memory lives in `context.state`.
+
+    A round calls, on every stage that overrides them:
+
+    1. `before_broadcast` and `extras`, before the clock starts;
+    2. `client_hook`, in each honest client;
+    3. `prepare`;
+    4. stage by stage, `screen` and then `transform` on the rows kept;
+    5. `aggregate`, which at most one stage may have. Without it the rows are averaged;
+    6. `adjust`, and then the server's step, w + eta * A;
+    7. `after_step`.
+
+    The file's docstring gives the title, the citation and the method. With the class variables
+    below, it makes the defense's entry in the catalogue.
+    """
+
+    min_updates: ClassVar[int] = 1
+    """With fewer, the pipeline takes the coordinate median instead and records a fallback."""
+    needs: ClassVar[tuple[Need, ...]] = ()
+    assumes: ClassVar[str] = ""
+    cost: ClassVar[str] = ""
+    differs: ClassVar[str] = ""
+    """Where this departs from the method's paper or published code."""
+
+    @property
+    def oracle(self) -> bool:
+        """Whether it asks for `context.true_attackers`. Results are labelled if so."""
+        return False
+
+    def check(self, setting: Setting) -> list[str]:
+        """At start-up: raise `InputError` if it can never work, and return any warnings."""
+        return []
+
+    def before_broadcast(self, context: Context) -> Tensor:
+        """The whole vector to broadcast, which becomes this round's `context.vector`."""
+        return context.vector
+
+    def extras(self, context: Context) -> dict[str, Tensor]:
+        """Named float32 vectors that every client receives with the model."""
+        return {}
+
+    def client_hook(self, work: Work) -> Hook:
+        """Changes to an honest client's training. Clients are sent the options of such a stage."""
+        return Hook()
+
+    def prepare(self, updates: Updates, context: Context) -> Updates:
+        """Rescale the rows before any stage judges them."""
+        return updates
+
+    def screen(self, updates: Updates, context: Context) -> Verdict | None:
+        """Decide which rows stay. None keeps them all."""
+        return None
+
+    def transform(self, updates: Updates, context: Context) -> Updates:
+        """Scale or mix the rows that stayed."""
+        return updates
+
+    def aggregate(self, updates: Updates, context: Context) -> Aggregate:
+        return Aggregate(updates.mean())
+
+    def adjust(self, step: Tensor, counted: Updates, context: Context) -> Tensor:
+        """Replace A. `counted` holds the accepted clients' rows, scaled but never mixed."""
+        return step
+
+    def after_step(self, vector: Tensor, context: Context) -> Tensor:
+        """Replace the new model's whole vector."""
+        return vector
+
+    def predictor(self, vector: Tensor, context: Context) -> Predictor | None:
+        """How the new model is evaluated, if not plainly. It serves accuracy and ASR alike."""
+        return None
+
+    @classmethod
+    def overrides(cls, hook: str) -> bool:
+        return getattr(cls, hook) is not getattr(Defense, hook)

@@ -1,0 +1,84 @@
+"""What a defense is told: about the run, and about the round."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..core import seeds
+from ..core.layout import Layout
+from ..core.model import Model
+from ..core.packing import State
+from ..core.recipe import Recipe
+from ..core.task import Shard, Task
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What stays the same for a whole run. Without a server, the last fields may be absent.
+
+    Attributes:
+        invited: K0, the clients invited to a round.
+        population: N, all the clients.
+        rounds: The last round's number.
+        server_lr: The server's step size, eta.
+        recipe: How honest clients train.
+        typical_samples: The median shard size.
+        model: A scratch model on `device`, which a defense may load and train as it likes.
+        root: Clean samples that the server holds, on `device`, disjoint from the test set.
+        load_pool: Given a dataset's name and a path or None, its training images as raw inputs,
+            fitted to this task's input shape, at most as many as the third argument asks for.
+    """
+
+    layout: Layout
+    invited: int
+    population: int
+    rounds: int | None = None
+    server_lr: float = 1.0
+    seed: int = 0
+    device: torch.device = torch.device("cpu")
+    recipe: Recipe = field(default_factory=Recipe)
+    typical_samples: int | None = None
+    task: Task | None = None
+    model: Model | None = None
+    root: Shard | None = None
+    load_pool: Callable[[str, str | None, int], Tensor] | None = None
+
+
+@dataclass
+class Context:
+    """One stage's view of one round. The same object serves all of its hooks in that round.
+
+    Attributes:
+        vector: The broadcast model, buffers included, on the setting's device. Never change it.
+        stage: The stage's label in the pipeline, which keys its random streams.
+        state: The stage's memory between rounds, which checkpoints keep. It holds what
+            `core.packing` accepts. After a restore its tensors are on the CPU.
+        memo: Scratch space that lasts for this round.
+        notes: Plain values for this round's record: effective options, whether a guarantee held.
+        scores: Figures for the clients' records, by name and client id, beyond a verdict's.
+        true_attackers: How many of the updates are hostile. Only a labelled oracle is told.
+    """
+
+    setting: Setting
+    vector: Tensor
+    round: int = 1
+    stage: str = ""
+    state: State = field(default_factory=dict)
+    memo: dict[str, Any] = field(default_factory=dict)
+    notes: dict[str, Any] = field(default_factory=dict)
+    scores: dict[str, dict[int, float]] = field(default_factory=dict)
+    true_attackers: int | None = None
+
+    @property
+    def parameters(self) -> Tensor:
+        """w, the trainable part of the broadcast model."""
+        return self.vector[: self.setting.layout.trainable]
+
+    def seed(self, *purpose: int | str) -> int:
+        return seeds.derive(self.setting.seed, "defense", self.stage, self.round, *purpose)
+
+    def generator(self, *purpose: int | str, device: torch.device | str = "cpu") -> torch.Generator:
+        return seeds.generator(self.seed(*purpose), device=device)

@@ -1,0 +1,1 @@
+"""Defenses that decide which updates count."""

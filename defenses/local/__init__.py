@@ -1,0 +1,1 @@
+"""Defenses that honest clients apply while they train."""

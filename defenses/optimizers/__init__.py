@@ -1,0 +1,1 @@
+"""Federated optimisers. They join a pipeline like any defense."""

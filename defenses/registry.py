@@ -1,0 +1,14 @@
+"""The defenses by name."""
+
+from typing import TYPE_CHECKING
+
+from ..core.registry import Registry
+
+if TYPE_CHECKING:
+    from .base import Defense
+
+DEFENSES: "Registry[Defense]" = Registry(
+    "defense",
+    *(f"{__package__}.{folder}" for folder in ("aggregators", "filters", "local", "optimizers")),
+)
+defense = DEFENSES.register
