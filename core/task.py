@@ -89,6 +89,8 @@ class TaskInfo(Options):
     # Series: the features that are forecast, and each site's scaling of all the features.
     target_features: tuple[int, ...] = ()
     scalings: tuple[Scaling, ...] = ()
+    # Series: the persistence forecast repeats this many of a window's last rows.
+    season: int = 1
     group_names: tuple[str, ...] = ()
 
 

@@ -1,0 +1,89 @@
+"""What a dataset, a model and a partition each provide. Importing this does not import torch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from ..core.errors import InputError
+from ..core.options import Method
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+    from torch import nn
+
+    from ..core.task import Shard, TaskInfo
+
+
+@dataclass(frozen=True)
+class Samples:
+    """A dataset as its source gives it.
+
+    Attributes:
+        root: What the server holds for defenses. If None, it is drawn from `train`.
+        mapped: The tensors are private mappings of cached files, so rows may be moved in place.
+    """
+
+    info: TaskInfo
+    train: Shard
+    test: Shard
+    root: Shard | None = None
+    mapped: bool = False
+
+
+@dataclass(frozen=True)
+class Data:
+    """A dataset ready for a run. Clients share `train`; the server holds `test` and `root`."""
+
+    info: TaskInfo
+    train: Shard
+    test: Shard
+    root: Shard
+
+
+class Source(Method):
+    """A dataset."""
+
+    # The options that a model or partition takes with this dataset unless the user gives others.
+    method_defaults: ClassVar[dict[str, dict[str, Any]]] = {}
+
+    def default_model(self) -> str:
+        return "cnn"
+
+    def default_partition(self) -> str:
+        return "dirichlet"
+
+    def read(self, path: Path | None) -> Samples:
+        """The samples in `task.path`, which exists, or in a download if there is no path."""
+        raise NotImplementedError
+
+
+class Architecture(Method):
+    """A model. A classifier's output layer is its last `nn.Linear`, and is registered last."""
+
+    modalities: ClassVar[tuple[str, ...]] = ("image", "table", "text", "series")
+
+    def check(self, info: TaskInfo) -> None:
+        """Raise `InputError` if the model cannot take this dataset."""
+        if info.modality not in self.modalities:
+            raise InputError(
+                f"task.model: {self.name} takes {' or '.join(self.modalities)} data, and "
+                f"{info.dataset} is {info.modality} data. Leave task.model out to get one that "
+                "suits it."
+            )
+
+    def build(self, info: TaskInfo) -> nn.Module:
+        """A module from a batch of normalised inputs to logits or forecasts."""
+        raise NotImplementedError
+
+
+class Partition(Method):
+    """A way to divide the training samples."""
+
+    def split(
+        self, data: Data, population: int, random: np.random.Generator
+    ) -> list[NDArray[np.int64]]:
+        """Each client's indices into `data.train`, which has a sample for every client."""
+        raise NotImplementedError

@@ -1,0 +1,47 @@
+"""The `task` section of an experiment."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from ..core.options import Options
+from .base import Architecture, Partition, Source
+from .registry import DATASETS, MODELS, PARTITIONS
+
+
+class TaskConfig(Options):
+    """What is learned, by which model, and how the samples fall across clients."""
+
+    dataset: Annotated[Source, DATASETS] = Field(  # type: ignore[assignment]
+        "digits", validate_default=True, description="The dataset, with its own options."
+    )
+    model: Annotated[Architecture, MODELS] = Field(  # type: ignore[assignment]
+        None, validate_default=True, description="The model; one that suits the dataset if unset."
+    )
+    path: str | None = Field(None, description="A local copy: a file, an archive or a folder.")
+    partition: Annotated[Partition, PARTITIONS] = Field(  # type: ignore[assignment]
+        None, validate_default=True, description="The split; one that suits the dataset if unset."
+    )
+    root_samples: int | None = Field(
+        None,
+        ge=0,
+        description="Training samples that the server holds for defenses. If unset, 100 or a "
+        "tenth of them, whichever is fewer. Forecasting datasets choose their own.",
+    )
+    test_samples: int | None = Field(
+        None, ge=1, description="Evaluate on at most this many test samples."
+    )
+
+    @field_validator("model", "partition", mode="before")
+    @classmethod
+    def _suit_the_dataset(cls, given: Any, info: ValidationInfo) -> Any:
+        source: Source = info.data.get("dataset") or Source()  # absent if it was refused
+        if given is None:
+            is_model = info.field_name == "model"
+            given = source.default_model() if is_model else source.default_partition()
+        if isinstance(given, str):
+            given = {"name": given}
+        if isinstance(given, Mapping):
+            return {**source.method_defaults.get(str(given.get("name")), {}), **given}
+        return given

@@ -1,0 +1,1 @@
+"""Ways to divide the training samples among clients, one to a file."""

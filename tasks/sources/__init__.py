@@ -1,0 +1,1 @@
+"""Datasets, one to a file. Only the server reads them."""

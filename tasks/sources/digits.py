@@ -1,0 +1,47 @@
+"""The 1,797 handwritten digits of 8 x 8 pixels that come with scikit-learn.
+
+Alpaydin and Kaynak, Optical Recognition of Handwritten Digits, UCI repository, 1998.
+"""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ...core.errors import InputError
+from ...core.seeds import generator
+from ...core.task import Shard, TaskInfo
+from ..base import Samples, Source
+from ..registry import dataset
+
+_TEST_IMAGES = 360
+
+
+@dataset("digits")
+class Digits(Source):
+    """Handwritten digits of 8 x 8 pixels. Needs no download."""
+
+    def read(self, path: Path | None) -> Samples:
+        if path is not None:
+            raise InputError(
+                f"task.path is {path}, but digits is built in and reads no file. "
+                "Set task.dataset to the dataset that the path holds, or leave the path out."
+            )
+        # Reading the file takes 10 ms, and importing scikit-learn to do so takes a second.
+        package = find_spec("sklearn")
+        assert package and package.origin
+        file = Path(package.origin).parent / "datasets" / "data" / "digits.csv.gz"
+        table = torch.from_numpy(np.loadtxt(file, delimiter=","))
+        images = (table[:, :-1] * 255 / 16).round().byte().view(-1, 1, 8, 8)
+        everything = Shard(images, table[:, -1].long())
+        order = torch.randperm(len(everything), generator=generator(0, "digits"))
+        info = TaskInfo(
+            dataset=self.name,
+            kind="classification",
+            modality="image",
+            input_shape=(1, 8, 8),
+            classes=10,
+            class_names=tuple("0123456789"),
+        )
+        return Samples(info, everything[order[_TEST_IMAGES:]], everything[order[:_TEST_IMAGES]])
