@@ -41,6 +41,7 @@ class Updates:
         self.steps = _per_row(steps, count)
         self.device = device or matrix.device
         self.width = matrix.shape[1]
+        self.is_mixed = False
         self._matrix = matrix
         self._source: Updates | None = None
         self._mixing: Tensor | None = None
@@ -145,6 +146,7 @@ class Updates:
         derived = Updates(self._matrix, buffers=buffers, device=self.device)
         derived.ids = tuple(range(len(mixing)) if ids is None else ids)
         derived.num_examples, derived.steps = sizes, steps
+        derived.is_mixed = self.is_mixed or ids is None
         derived._source = self if self._source is None else self._source
         derived._mixing = mixing if self._mixing is None else mixing @ self._mixing
         return derived

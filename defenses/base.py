@@ -24,10 +24,12 @@ class Aggregate:
         vector: A, of size D. None leaves the model unchanged in this round.
         weights: Each row's weight, where the rule has them. They go into the records, and a row
             of weight zero counts as filtered.
+        judges: False if the weights are not meant to reach zero, so that no detection rate applies.
     """
 
     vector: Tensor | None
     weights: Tensor | None = None
+    judges: bool = True
 
 
 class Defense(Method):
@@ -50,6 +52,10 @@ class Defense(Method):
     min_updates: ClassVar[int] = 1
     """With fewer, the pipeline takes the coordinate median instead and records a fallback."""
     needs: ClassVar[tuple[Need, ...]] = ()
+    defends: ClassVar[bool] = True
+    """False for plain averaging, under which buffers are averaged too."""
+    stand_in: ClassVar[str | None] = None
+    """The argument of `aggregate()` that replaces its needs. It arrives in `context.memo`."""
     assumes: ClassVar[str] = ""
     cost: ClassVar[str] = ""
     differs: ClassVar[str] = ""
@@ -63,6 +69,10 @@ class Defense(Method):
     def check(self, setting: Setting) -> list[str]:
         """At start-up: raise `InputError` if it can never work, and return any warnings."""
         return []
+
+    def most_rows(self, count: int) -> int:
+        """The most rows that it can pass on, of `count`. Start-up checks later stages with it."""
+        return count
 
     def before_broadcast(self, context: Context) -> Tensor:
         """The whole vector to broadcast, which becomes this round's `context.vector`."""

@@ -55,7 +55,8 @@ class Context:
         vector: The broadcast model, buffers included, on the setting's device. Never change it.
         stage: The stage's label in the pipeline, which keys its random streams.
         state: The stage's memory between rounds, which checkpoints keep. It holds what
-            `core.packing` accepts. After a restore its tensors are on the CPU.
+            `core.packing` accepts. After a restore its tensors are on the CPU. Replace a tensor
+            rather than write into it: that is what lets a round be undone without a copy.
         memo: Scratch space that lasts for this round.
         notes: Plain values for this round's record: effective options, whether a guarantee held.
         scores: Figures for the clients' records, by name and client id, beyond a verdict's.

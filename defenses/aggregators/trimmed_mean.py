@@ -1,0 +1,42 @@
+"""Trimmed mean: average each parameter's updates without the extremes.
+
+Yin et al., ICML 2018.
+
+In each column, the floor(beta K) largest values and as many of the smallest are left out. The
+default therefore trims nothing from fewer than five updates.
+"""
+
+import math
+
+from pydantic import Field
+
+from ...core.updates import Updates
+from ..base import Aggregate, Defense
+from ..context import Context, Setting
+from ..registry import defense
+from ._order import mean_of_ranks
+
+
+@defense("trimmed_mean")
+class TrimmedMean(Defense):
+    beta: float = Field(0.2, ge=0, lt=0.5, description="Share trimmed from each end.")
+
+    assumes = "At most floor(beta K) updates are hostile."
+    cost = "A partial sort of each column."
+
+    def check(self, setting: Setting) -> list[str]:
+        if self.beta and not self._trimmed(setting.invited):
+            return [
+                f"trimmed_mean: beta={self.beta} of {setting.invited} updates trims nothing, "
+                f"so this is the plain mean."
+            ]
+        return []
+
+    def aggregate(self, updates: Updates, context: Context) -> Aggregate:
+        trimmed = context.notes["trimmed"] = self._trimmed(len(updates))
+        if not trimmed:
+            return Aggregate(updates.mean())
+        return Aggregate(mean_of_ranks(updates, trimmed, len(updates) - trimmed))
+
+    def _trimmed(self, count: int) -> int:
+        return min(math.floor(self.beta * count + 1e-9), (count - 1) // 2)

@@ -1,0 +1,65 @@
+"""Krum: keep the one update that lies closest to its neighbours.
+
+Blanchard et al., NeurIPS 2017.
+
+Of K updates, at most f are assumed hostile. Each is scored by its summed squared distance to the
+K - f - 2 nearest others, and the lowest wins. Here f is the operator's guess, lowered to K - 3 in
+a round with few updates. A defense never learns who really attacks.
+"""
+
+from typing import Any
+
+from pydantic import Field
+from torch import Tensor
+
+from ...core.updates import Updates, Verdict
+from ..base import Defense
+from ..context import Context, Setting
+from ..registry import defense
+
+
+@defense("krum")
+class Krum(Defense):
+    f: int = Field(2, ge=0, description="Hostile updates assumed per round.")
+    neighbours: int | None = Field(
+        None, ge=1, description="Distances in a score; K - f - 2 if unset."
+    )
+
+    min_updates = 3
+    assumes = "K >= 2f + 3, and honest updates lie close together."
+    cost = "The Gram matrix: K^2 D."
+    differs = (
+        "ByzFL counts K - f - 1 neighbours, and often picks another winner; `neighbours` gives "
+        "that variant. BackFed always runs Krum with f = 0, and includes buffers in distances."
+    )
+
+    @classmethod
+    def backfed(cls, dataset: str) -> dict[str, Any]:
+        return {"f": 0}
+
+    def check(self, setting: Setting) -> list[str]:
+        if setting.invited >= 2 * self.f + 3:
+            return []
+        return [
+            f"{self.name}: its guarantee for f={self.f} needs {2 * self.f + 3} updates, "
+            f"and a round has at most {setting.invited}."
+        ]
+
+    def most_rows(self, count: int) -> int:
+        return 1
+
+    def screen(self, updates: Updates, context: Context) -> Verdict:
+        count = len(updates)
+        f = min(self.f, count - 3)
+        neighbours = min(self.neighbours or count - f - 2, count - 1)
+        kept = self.most_rows(count)
+        context.notes.update(
+            f=f, neighbours=neighbours, kept=kept, guarantee=count >= 2 * self.f + 3
+        )
+        return Verdict.keep_lowest(krum_scores(updates.squared_distances, neighbours), kept)
+
+
+def krum_scores(squared_distances: Tensor, neighbours: int) -> Tensor:
+    """Sum each row's distances to its nearest others: (K, K) -> (K,)."""
+    nearest = squared_distances.sort(dim=1).values
+    return nearest[:, 1 : neighbours + 1].sum(dim=1)  # column 0 is the row itself

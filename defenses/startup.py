@@ -1,0 +1,104 @@
+"""What can be known of a pipeline before its first round."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ..core.errors import InputError
+from .base import Defense, Need
+from .context import Setting
+
+MOST_UPDATES = 10_000
+"""A stage that is left too few rows even with this many updates is taken never to run."""
+
+
+def labels(stages: Sequence[Defense]) -> list[str]:
+    """Each stage's name. A repeated one is numbered: `nnm`, `nnm#2`."""
+    seen: Counter[str] = Counter()
+    names = []
+    for stage in stages:
+        seen[stage.name] += 1
+        names.append(stage.name if seen[stage.name] == 1 else f"{stage.name}#{seen[stage.name]}")
+    return names
+
+
+def check(stages: Sequence[Defense], setting: Setting) -> list[str]:
+    """Raise `InputError` if the pipeline can never work, and return its warnings."""
+    _check_order(stages)
+    warnings = []
+    for stage in stages:
+        for need in stage.needs:
+            if lack := _lack(need, setting):
+                raise InputError(f"{stage.name} needs {lack}")
+        warnings += stage.check(setting)
+    predicting = [stage.name for stage in stages if stage.overrides("predictor")]
+    if len(predicting) > 1:
+        warnings.append(
+            f"{' and '.join(predicting)} each change how the model predicts. "
+            f"In a round where several do, only the last one applies."
+        )
+    return warnings
+
+
+def fewest_updates(stages: Sequence[Defense]) -> tuple[int, str]:
+    """The fewest updates with which no fallback is certain, and the stage that needs them."""
+    strictest = stages[0] if stages else None
+    for count in range(1, MOST_UPDATES):
+        starved = _first_starved(stages, count)
+        if starved is None:
+            return count, strictest.name if strictest else "fedavg"
+        strictest = starved
+    assert strictest is not None
+    raise InputError(
+        f"{strictest.name} needs {strictest.min_updates} updates, but the stages before it in "
+        f"[{', '.join(stage.name for stage in stages)}] never pass on that many. "
+        f"Let them keep more, or put {strictest.name} first."
+    )
+
+
+def _first_starved(stages: Sequence[Defense], count: int) -> Defense | None:
+    for stage in stages:
+        if count < stage.min_updates:
+            return stage
+        count = stage.most_rows(count)
+    return None
+
+
+def _check_order(stages: Sequence[Defense]) -> None:
+    aggregator = None
+    for stage in stages:
+        if aggregator and stage.overrides("aggregate"):
+            raise InputError(
+                f"{aggregator} and {stage.name} both combine the updates into one, and a "
+                f"pipeline can do that only once. Remove one of them."
+            )
+        if aggregator and (stage.overrides("screen") or stage.overrides("transform")):
+            raise InputError(
+                f"{stage.name} works on single updates, but follows {aggregator}, which has "
+                f"combined them. Put {stage.name} before {aggregator}."
+            )
+        if stage.overrides("aggregate"):
+            aggregator = stage.name
+
+
+def _lack(need: Need, setting: Setting) -> str | None:
+    """What is missing, as the end of a sentence that starts with "NAME needs"."""
+    if need == "head":
+        if setting.layout.head:
+            return None
+        return (
+            "an output layer, but no trainable parameter of this model is a matrix. "
+            "Choose another model or defense."
+        )
+    if need == "root":
+        if setting.root is not None and len(setting.root):
+            return None
+        return "clean root data on the server, and there is none. Give it some, or choose another."
+    if setting.task is None or (need == "model" and setting.model is None):
+        return "to run the model on the server, and was given no task or model. Pass them too."
+    info = setting.task.info
+    if need == "classifier" and info.kind != "classification":
+        kind = info.kind.replace("_", "-")
+        return f"a classifier, but {info.dataset} is a {kind} task. Choose another defense."
+    if need == "images" and info.modality != "image":
+        return f"images, but {info.dataset} holds {info.modality} data. Choose another defense."
+    return None
