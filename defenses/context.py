@@ -38,7 +38,7 @@ class Setting:
     rounds: int | None = None
     server_lr: float = 1.0
     seed: int = 0
-    device: torch.device = torch.device("cpu")
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     recipe: Recipe = field(default_factory=Recipe)
     typical_samples: int | None = None
     task: Task | None = None
