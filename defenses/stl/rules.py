@@ -1,0 +1,134 @@
+"""Fixed formulas that an engineer writes, and how well data bears them out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ...core.errors import InputError
+from .formula import (
+    Always,
+    And,
+    Atom,
+    Eventually,
+    Formula,
+    Implies,
+    Number,
+    Or,
+    Signals,
+    Until,
+    children,
+    occurrences,
+    walk,
+)
+from .inference import checks, split
+from .monitor import Monitor
+from .templates import require_variables
+
+MOST_PARTS_TRIED = 200
+
+
+@dataclass(frozen=True)
+class Audit:
+    """How a rule fares on some traces.
+
+    Attributes:
+        checks: One for each step of a conjunct's outer `always`, or one if it has none.
+        margin: The least robustness of any check.
+        warnings: Ways in which the rule says less than it seems to.
+    """
+
+    traces: int
+    traces_passed: int
+    checks: int
+    checks_passed: int
+    margin: float
+    warnings: list[str]
+
+    @property
+    def share(self) -> float:
+        return self.checks_passed / self.checks
+
+
+def parse_rule(text: str) -> Formula:
+    from .parser import parse
+
+    rule = parse(text)
+    if rule.parameters:
+        raise InputError(
+            f"a rule's thresholds are numbers, found ?{rule.parameters[0]}. Fill it in, or use the "
+            "formula as a template."
+        )
+    if not rule.variables:
+        raise InputError(f"{rule!s:.120} names no variable, so it says nothing about the data.")
+    return rule
+
+
+def verdicts(rule: Formula, monitor: Monitor) -> Tensor:
+    """The truth of all the rule's checks, along the last axis."""
+    return torch.cat([checks(monitor.truth, part) for part in split(rule, monitor.steps)], dim=-1)
+
+
+def audit(rule: Formula, batches: Sequence[Signals]) -> Audit:
+    """Judge a rule on batches of traces. The batches may differ in length."""
+    for signals in batches:
+        require_variables(rule.variables, signals)
+    monitors = [Monitor({name: signals[name] for name in rule.variables}) for signals in batches]
+    results = [verdicts(rule, monitor) for monitor in monitors]
+    margins = [
+        float(checks(monitor.robustness, part).min())
+        for monitor in monitors
+        for part in split(rule, monitor.steps)
+    ]
+    return Audit(
+        traces=sum(result[..., 0].numel() for result in results),
+        traces_passed=sum(int(result.all(dim=-1).sum()) for result in results),
+        checks=sum(result.numel() for result in results),
+        checks_passed=sum(int(result.sum()) for result in results),
+        margin=min(margins),
+        warnings=list(_weaknesses(rule, monitors)),
+    )
+
+
+def _weaknesses(rule: Formula, monitors: Sequence[Monitor]) -> Iterator[str]:
+    for place, part in enumerate(rule.operands if isinstance(rule, And) else (rule,)):
+        if not any(isinstance(node, Always | Eventually | Until) for node in walk(part)):
+            yield f"{part!s:.120} is checked at a trace's first step only. Put it in always(...)."
+        sized = [split(rule, monitor.steps)[place] for monitor in monitors]
+        if (idle := _idle_part(part, sized, monitors)) is not None:
+            yield (
+                f"the rule is vacuous on this data: it passes just as often whatever "
+                f"{idle!s:.120} says, so that part was never put to the test."
+            )
+
+
+def _idle_part(
+    conjunct: Formula, sized: Sequence[Formula], monitors: Sequence[Monitor]
+) -> Formula | None:
+    """An alternative that can be set to its worst with no check lost (Beer et al., 2001)."""
+
+    def passed(part: Formula | None = None, positive: bool = True) -> int:
+        worst = Atom(Number(0.0), ">" if positive else ">=", Number(0.0))
+
+        def spoiled(formula: Formula) -> Formula:
+            return worst if formula is part else formula.with_operands(spoiled)
+
+        pairs = zip(sized, monitors, strict=True)
+        return sum(int(checks(monitor.truth, spoiled(one)).sum()) for one, monitor in pairs)
+
+    if whole := passed():
+        for part, positive in list(_alternatives(conjunct))[:MOST_PARTS_TRIED]:
+            if passed(part, positive) == whole:
+                return part
+    return None
+
+
+def _alternatives(conjunct: Formula) -> Iterator[tuple[Formula, bool]]:
+    """The parts that the formula could do without, conclusions before premises."""
+    helps = {id(part): positive for part, positive in occurrences(conjunct)}
+    for formula, positive in occurrences(conjunct):
+        if isinstance(formula, Or | Implies | Until if positive else And | Until):
+            for part in reversed(children(formula)):
+                assert isinstance(part, Formula)
+                yield part, helps[id(part)]
