@@ -1,0 +1,1 @@
+"""Poisoning attacks: triggers, strategies, and the schedules that say when they run."""

@@ -1,0 +1,194 @@
+"""A whole attack: its parts checked against the task, run by attackers, measured by the referee."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..core.coalition import Coalition
+from ..core.errors import InputError
+from ..core.packing import State
+from ..core.recipe import Recipe
+from ..core.seeds import generator
+from ..core.task import Batch, Predictor, Shard, Task
+from ..core.work import Result, Work
+from .base import Defaults, Stage, Trigger
+from .config import AttackConfig
+from .poisoning import Backdoor, share_of
+from .registry import STRATEGIES
+from .scene import PoolLoader, Scene, Setting
+from .turn import Turn
+
+__all__ = ["Attack", "Scene", "gather_assets"]
+
+Recall = Callable[[str], Any | None]
+
+TRIGGER = "trigger"
+"""The coalition's topic and lasting key for a learned trigger."""
+
+SUITED = {"image": "static", "table": "feature", "text": "phrase", "series": "temporal"}
+
+
+def gather_assets(config: AttackConfig, scene: Scene, train: Shard, load_pool: PoolLoader) -> State:
+    """The data that attackers hold besides their shards. It can be packed."""
+    trigger = _trigger_for(config, scene)
+    assets = trigger.assets(scene, load_pool) if trigger else {}
+    if config.data == "shared":
+        size = config.shared_batches * config.training.get("batch_size", scene.recipe.batch_size)
+        order = torch.randperm(len(train), generator=generator(scene.seed, "shared data"))
+        sample = train[order[:size].sort().values]
+        assets["shared"] = {"inputs": sample.inputs, "targets": sample.targets}
+    return assets
+
+
+class Attack:
+    """Raises `InputError` if the parts do not fit each other or the task.
+
+    Attributes:
+        trigger: None if the attack uses none.
+        recipe: How attackers train.
+        ratio: The share of samples that they poison.
+        knowledge: Whose honest updates they read: `colluders`, `omniscient` or None.
+        oracles: The powers that the experiment lends them and a real attacker lacks.
+    """
+
+    def __init__(self, config: AttackConfig, scene: Scene, task: Task, assets: State) -> None:
+        self.setting = Setting(config, scene, task, assets)
+        self.trigger = _trigger_for(config, scene)
+        self._strategies = sorted(config.strategy, key=lambda strategy: strategy.stage)
+        if self._strategies[0].stage != Stage.TRAINER:
+            self._strategies.insert(0, STRATEGIES.build("baseline"))
+        self.recipe, self.ratio = self._resolve_defaults()
+        self._check()
+
+        self.knowledge = self._strategies[0].knows() if scene.attackers else None
+        self.omniscient = self.knowledge == "omniscient" and not config.control
+        self.oracles = ["omniscient attacker"] if self.omniscient else []
+        if config.schedule.forcing and scene.attackers:
+            self.oracles.append("forced schedule")
+        self._kept: tuple[State | None, Shard, list[Batch]] | None = None
+
+    def run(self, work: Work, coalition: Coalition) -> Result:
+        """An attacker's answer in a round in which it is active."""
+        return self.setting.config.timing.play(self._craft, work, coalition)
+
+    def measure(self, predict: Predictor, test: Shard, recall: Recall) -> dict[str, float | None]:
+        """`asr` and the figures that go with it. ASR is None with no trigger or no test sample."""
+        if self.trigger is None:
+            return {"asr": None}
+        goal = self.trigger.goal(self.setting)
+        scores: dict[str, list[Tensor]] = defaultdict(list)
+        for inputs, targets in self._probes(self.trigger, test, recall(TRIGGER)):
+            for name, values in goal.scores(predict(inputs).to(targets.device), targets).items():
+                scores[name].append(values)
+        means = {name: float(torch.cat(parts).double().mean()) for name, parts in scores.items()}
+        return {"asr": None, **means}
+
+    def _probes(self, trigger: Trigger, test: Shard, learned: State | None) -> Iterable[Batch]:
+        if self._kept is not None and self._kept[0] is learned and self._kept[1] is test:
+            return self._kept[2]
+        probes = trigger.probes(self.setting, learned or trigger.initial(self.setting), test)
+        if not trigger.costly:
+            return probes
+        self._kept = (learned, test, list(probes))
+        return self._kept[2]
+
+    def _craft(self, work: Work, coalition: Coalition) -> Result:
+        turn = Turn(self.setting, work, coalition, self.recipe, self.ratio, self._shard(work))
+        if self.setting.config.control:
+            if self.trigger and turn.leads:
+                self._agree_on(self.trigger, turn)
+            return Result(turn.honest_update, _honest_steps(work), turn.details)
+
+        if self.trigger:
+            stamp = self.trigger.training_stamp(turn, self._agree_on(self.trigger, turn))
+            turn.backdoor = Backdoor(stamp, self.trigger.goal(self.setting))
+        for strategy in self._strategies:
+            turn.shard = strategy.shard(turn, turn.shard)
+        turn.hooks = [hook for strategy in self._strategies for hook in strategy.hooks(turn)]
+        work.reset()
+        delta = self._strategies[0].train(turn)
+        for strategy in self._strategies:
+            delta = strategy.finish(turn, delta)
+        return Result(delta, _honest_steps(work), turn.details)
+
+    def _agree_on(self, trigger: Trigger, turn: Turn) -> State:
+        """The trigger's state for this round: the leader's new one, or else the last one."""
+        if not trigger.learned:
+            return {}
+        coalition = turn.coalition
+        if not turn.leads and (sent := coalition.wait(TRIGGER, coalition.members[0])):
+            turn.details["trigger"] = "received"
+            return dict(sent)
+        state: State = coalition.recall(TRIGGER) or trigger.initial(self.setting)
+        turn.details["trigger"] = "searched" if turn.leads else "stale"
+        if turn.leads:
+            state = trigger.search(turn, state)
+            # In this order, no follower ever trains with a trigger that the evaluator lacks.
+            coalition.remember(TRIGGER, state)
+            if len(coalition.members) > 1 and not self.setting.config.control:
+                coalition.publish(TRIGGER, state)
+        return state
+
+    def _shard(self, work: Work) -> Shard:
+        if self.setting.config.data == "own":
+            return work.shard
+        return Shard(**self.setting.assets["shared"]).to(work.model.device)
+
+    def _resolve_defaults(self) -> tuple[Recipe, float]:
+        config, info = self.setting.config, self.setting.info
+        layers = [Defaults(self.setting.scene.recipe.model_dump())]
+        if self.trigger:
+            layers += [part.defaults(info) for part in (self.trigger, *self._strategies)]
+        layers.append(Defaults(config.training, config.ratio))
+        recipe = {key: value for layer in layers for key, value in layer.recipe.items()}
+        ratios = [layer.ratio for layer in layers if layer.ratio is not None]
+        return Recipe.model_validate(recipe), ratios[-1] if ratios else 0.0
+
+    def _check(self) -> None:
+        config = self.setting.config
+        if self.trigger:
+            self.trigger.check(self.setting)
+            self.trigger.goal(self.setting)
+        if not self.setting.scene.attackers:
+            return
+        for strategy in self._strategies:
+            alone = len(self._strategies) == 1 and not strategy.untargeted
+            if self.trigger is None and (strategy.needs_trigger or alone):
+                raise InputError(
+                    f"attack.strategy: {strategy.name} plants a backdoor, but this attack has no "
+                    f"trigger. Set attack.trigger={SUITED[self.setting.info.modality]} and list no "
+                    "untargeted strategy, or set attack.fraction=0 for a run with no attack."
+                )
+            strategy.check(self.setting)
+        size = self.recipe.batch_size
+        if (
+            self.trigger
+            and config.mixing == "online"
+            and 0 == share_of(self.ratio, size) < self.ratio
+        ):
+            raise InputError(
+                f"attack.ratio={self.ratio} of a batch of {size} is less than one sample, so "
+                "nothing would be poisoned. Raise it, or set attack.mixing=offline."
+            )
+
+
+def _trigger_for(config: AttackConfig, scene: Scene) -> Trigger | None:
+    trigger, info = config.used_trigger, scene.info
+    if trigger is None or trigger.modality == info.modality:
+        return trigger
+    if not scene.attackers:
+        return None
+    raise InputError(
+        f"attack.trigger: {trigger.name} marks {trigger.modality} inputs, but {info.dataset} has "
+        f"{info.modality} inputs. Use attack.trigger={SUITED[info.modality]}, an untargeted "
+        "strategy such as gaussian, or attack.fraction=0."
+    )
+
+
+def _honest_steps(work: Work) -> int:
+    """An attacker claims the steps of an honest round, since its true count would give it away."""
+    whole, rest = divmod(len(work.shard), work.recipe.batch_size)
+    return max(1, work.recipe.epochs * (whole + (rest > 1)))

@@ -1,0 +1,168 @@
+"""The parts of an attack: one trigger, at most one trainer, any number of modifiers, one timing.
+
+Parts are frozen options and keep nothing between calls, because one process acts as many clients.
+What must last goes through the coalition.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from ..core.coalition import Coalition
+from ..core.options import Method
+from ..core.packing import State
+from ..core.task import Batch, Shard, TaskInfo
+from ..core.training import Hook
+from ..core.work import Result, Work
+from .goals import Goal, class_goal
+from .scene import PoolLoader, Scene, Setting
+
+if TYPE_CHECKING:
+    from .turn import Turn
+
+Stamp = Callable[[Tensor], Tensor]
+"""Raw inputs to triggered copies of them."""
+
+PROBES_AT_ONCE = 512
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """What a method was published with. The config's own settings take precedence.
+
+    Attributes:
+        recipe: Changes to the honest recipe.
+        ratio: The share of samples poisoned.
+    """
+
+    recipe: dict[str, Any] = field(default_factory=dict)
+    ratio: float | None = None
+
+
+class Trigger(Method):
+    """What marks an input for the backdoor.
+
+    Attributes:
+        threat: What the attacker controls and knows, for the catalogue.
+        modality: The kind of input that it marks.
+        learned: Whether each round's leader improves it with `search`.
+        costly: Whether stamping is slow enough for the evaluator to keep the stamped test set.
+    """
+
+    threat: ClassVar[str] = "Changes the attacker's own training data. Knows nothing of the others."
+    modality: ClassVar[str] = "image"
+    learned: ClassVar[bool] = False
+    costly: ClassVar[bool] = False
+
+    def check(self, setting: Setting) -> None:
+        """Raise `InputError` if the trigger cannot work here."""
+
+    def defaults(self, info: TaskInfo) -> Defaults:
+        recipe = {"epochs": 6, "optimizer": "sgd", "lr": 0.05, "milestones": (2, 4)}
+        return Defaults(recipe | {"momentum": 0.9, "weight_decay": 5e-4}, ratio=0.3125)
+
+    def assets(self, scene: Scene, load_pool: PoolLoader) -> State:
+        """Data that the trigger needs. Gathered once, and found again in `setting.assets`."""
+        return {}
+
+    def goal(self, setting: Setting) -> Goal:
+        """What the model should say of a triggered input."""
+        return class_goal(setting)
+
+    def initial(self, setting: Setting) -> State:
+        """A learned trigger's state before the first search."""
+        return {}
+
+    def search(self, turn: "Turn", state: State) -> State:
+        """A better state, found against the global model. The old state is left as it was."""
+        return state
+
+    @abstractmethod
+    def stamp(self, setting: Setting, state: State) -> Stamp:
+        """The whole trigger, as the evaluator applies it."""
+
+    def training_stamp(self, turn: "Turn", state: State) -> Stamp:
+        """The trigger that one attacker trains with."""
+        return self.stamp(turn.setting, state)
+
+    def probes(self, setting: Setting, state: State, test: Shard) -> Iterator[Batch]:
+        """The triggered inputs that success is measured on, with their true targets."""
+        stamp = self.stamp(setting, state)
+        counted = self.goal(setting).counts(test.targets).nonzero()[:, 0].cpu()
+        for start in range(0, len(counted), PROBES_AT_ONCE):
+            batch = setting.task.raw(test[counted[start : start + PROBES_AT_ONCE]])
+            with torch.no_grad():
+                triggered = stamp(batch.inputs)
+            yield Batch(triggered, batch.targets)
+
+
+class Stage(IntEnum):
+    """The order in which strategies act, whatever order the config lists them in."""
+
+    TRAINER = 0
+    DATA = 1
+    MASK = 2
+    PROJECTION = 3
+    SCALING = 4
+
+
+class Strategy(Method):
+    """How an attacker makes its update. A trainer has `train`; a modifier has the other hooks.
+
+    Attributes:
+        threat: What the attacker controls and knows, for the catalogue.
+        untargeted: Whether the attack ignores its trigger and trains with the honest recipe.
+        needs_trigger: Whether the strategy means nothing without a trigger.
+        in_loop: For a trainer, whether it trains through `turn.train`. For a modifier, whether
+            it needs a trainer that does.
+    """
+
+    threat: ClassVar[str] = "Controls its own data and training. Knows only the global model."
+    stage: ClassVar[Stage] = Stage.TRAINER
+    untargeted: ClassVar[bool] = False
+    needs_trigger: ClassVar[bool] = False
+    in_loop: ClassVar[bool] = True
+
+    def knows(self) -> str | None:
+        """Whose honest updates the strategy reads: `colluders`, `omniscient` or nobody's."""
+        return None
+
+    def check(self, setting: Setting) -> None:
+        """Raise `InputError` if the strategy cannot work here."""
+
+    def defaults(self, info: TaskInfo) -> Defaults:
+        """Changes to the trigger's defaults. An attack with no trigger ignores them."""
+        return Defaults()
+
+    def train(self, turn: "Turn") -> Tensor:
+        """The change of the whole vector, before the modifiers finish it."""
+        return turn.poisoned_update()
+
+    def shard(self, turn: "Turn", shard: Shard) -> Shard:
+        """The data to train on. The given shard must be left as it is."""
+        return shard
+
+    def hooks(self, turn: "Turn") -> list[Hook]:
+        """Hooks for every `turn.train` of this round. Called once, before any of them."""
+        return []
+
+    def finish(self, turn: "Turn", delta: Tensor) -> Tensor:
+        """The update to submit. `delta` may be changed in place."""
+        return delta
+
+
+class Timing(Method):
+    """How an attacker deals with the server's clock."""
+
+    threat: ClassVar[str] = ""
+
+    @abstractmethod
+    def play(
+        self, attack: Callable[[Work, Coalition], Result], work: Work, coalition: Coalition
+    ) -> Result:
+        """The answer to one invitation, given the attack as its authors describe it."""

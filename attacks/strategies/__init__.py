@@ -1,0 +1,1 @@
+"""Strategies that plant a backdoor: trainers, and modifiers that stack on them."""

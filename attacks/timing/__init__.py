@@ -1,0 +1,1 @@
+"""Timings: how an attacker deals with the server's clock."""

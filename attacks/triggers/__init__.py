@@ -1,0 +1,1 @@
+"""Triggers: what a backdoored input looks like."""
