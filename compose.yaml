@@ -1,0 +1,88 @@
+# docker compose up --scale client=100
+#
+# The federation is as large as the number of clients that join, and the run lands in ./runs.
+# docs/deploy.md lists the variables.
+
+name: fedsiege
+
+x-fedsiege: &fedsiege
+  image: ${FEDSIEGE_IMAGE:-fedsiege:local}
+  pull_policy: never
+  init: true
+  # Root only until as-owner has become the owner of the mounted folder. KILL lets init pass
+  # signals on to that user's process.
+  user: "0:0"
+  entrypoint: [as-owner, fedsiege]
+  cap_drop: [ALL]
+  cap_add: [SETUID, SETGID, KILL]
+  security_opt: ["no-new-privileges:true"]
+
+services:
+  server:
+    <<: *fedsiege
+    build:
+      dockerfile: deploy/Dockerfile
+      args:
+        BASE: ${FEDSIEGE_BASE:-python:3.12-slim}
+    command:
+      - server
+      - --listen=0.0.0.0:50051
+      - --metrics=0.0.0.0:9464
+      - --allow-anonymous # port 50051 is not published, and FEDSIEGE_TOKEN is enforced if set
+    environment:
+      FEDSIEGE_EXPERIMENT: ${FEDSIEGE_EXPERIMENT:-quickstart}
+      FEDSIEGE_OVERRIDES: clients.population=auto clients.join_timeout=900 ${FEDSIEGE_OVERRIDES:-}
+      FEDSIEGE_RESUME: ${FEDSIEGE_RESUME:-true}
+      FEDSIEGE_CACHE: /work/data/cache
+      FEDSIEGE_PLUGIN:
+      FEDSIEGE_TOKEN:
+    volumes:
+      - ${FEDSIEGE_FOLDER:-.}:/work
+    networks: [default, federation]
+    ports:
+      - 127.0.0.1:${FEDSIEGE_METRICS_PORT:-9464}:9464
+    healthcheck:
+      test: [CMD, bash, -c, "</dev/tcp/127.0.0.1/50051"]
+      interval: 5s
+      timeout: 30s
+      start_period: 1h # a data set may have to be downloaded first
+
+  client:
+    <<: *fedsiege
+    command: [client, "--server=server:50051", --wait=300]
+    environment:
+      FEDSIEGE_PLUGIN:
+      FEDSIEGE_TOKEN:
+    volumes:
+      - ${FEDSIEGE_FOLDER:-.}:/work:ro # for plugins; shards come from the server
+    networks: [federation]
+    depends_on:
+      server:
+        condition: service_healthy # so that a mistake in the experiment starts no client
+    deploy:
+      replicas: 10
+
+  prometheus:
+    profiles: [monitoring]
+    image: prom/prometheus:v3.5.0
+    volumes:
+      - ./deploy/prometheus:/etc/prometheus:ro
+    ports:
+      - 127.0.0.1:${FEDSIEGE_PROMETHEUS_PORT:-9090}:9090
+
+  grafana:
+    profiles: [monitoring]
+    image: grafana/grafana:12.1.0
+    environment:
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/fedsiege.json
+    volumes:
+      - ./deploy/grafana/dashboards:/etc/grafana/provisioning/dashboards:ro
+      - ./deploy/grafana/datasources:/etc/grafana/provisioning/datasources:ro
+    ports:
+      - 127.0.0.1:${FEDSIEGE_GRAFANA_PORT:-3000}:3000
+    depends_on: [prometheus]
+
+networks:
+  federation:
+    internal: true # no route from a client to the outside

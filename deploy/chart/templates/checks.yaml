@@ -1,0 +1,21 @@
+{{- /* Mistakes that span several values, which the schema could not explain. */}}
+{{- if and .Values.tls.clientSecret (not .Values.tls.serverSecret) }}
+{{- fail "tls.clientSecret needs tls.serverSecret, since client certificates are part of TLS." }}
+{{- end }}
+{{- if and .Values.plugins.files (not .Values.plugins.volume) }}
+{{- fail "plugins.files names files in plugins.volume, which is not set." }}
+{{- end }}
+{{- if and .Values.plugins.volume (not .Values.plugins.files) }}
+{{- fail "plugins.volume is set, but nothing would be loaded. Name its files in plugins.files." }}
+{{- end }}
+{{- if and .Values.sweep.file .Values.overrides }}
+{{- fail "overrides do not apply to a sweep. Put them in the sweep's file." }}
+{{- end }}
+{{- range .Values.overrides }}
+{{- if hasPrefix "clients.processes=" . }}
+{{- fail "overrides sets clients.processes, which is the chart's clients.pods times clients.processes. Set those." }}
+{{- end }}
+{{- end }}
+{{- if or (gt (len .Release.Name) 45) (not (regexMatch "^[a-z][-a-z0-9]*$" .Release.Name)) }}
+{{- fail "the release's name is part of host names. Use a letter, then up to 44 letters, digits or dashes." }}
+{{- end }}

@@ -1,0 +1,30 @@
+{{- if .Values.sweep.file }}
+{{- $role := list . "sweep" }}
+apiVersion: batch/v1
+kind: Job
+metadata:
+  {{- include "fedsiege.metadata" $role | nindent 2 }}
+spec:
+  completionMode: Indexed
+  completions: {{ int .Values.sweep.shards }}
+  parallelism: {{ .Values.sweep.parallelism | default .Values.sweep.shards | int }}
+  backoffLimitPerIndex: {{ int .Values.sweep.retries }}
+  podReplacementPolicy: Failed
+  {{- include "fedsiege.failurePolicy" . | nindent 2 }}
+  template:
+    metadata:
+      labels:
+        {{- include "fedsiege.labels" $role | nindent 8 }}
+    spec:
+      {{- include "fedsiege.pod" . | nindent 6 }}
+      {{- include "fedsiege.placement" $role | trim | nindent 6 }}
+      {{- include "fedsiege.volumes" $role | nindent 6 }}
+      containers:
+        - name: sweep
+          {{- include "fedsiege.container" $role | nindent 10 }}
+          args:
+            - sweep
+            - /config/sweep.yaml
+            - --out=/work/runs/{{ .Release.Name }}
+            - --shard=$(JOB_COMPLETION_INDEX)/{{ int .Values.sweep.shards }}
+{{- end }}
