@@ -12,8 +12,8 @@ from ..core.updates import Updates, Verdict
 from ..core.work import Work
 from .context import Context, Setting
 
-Need = Literal["model", "root", "classifier", "images", "head"]
-"""A task and scratch model; root data; a classification task; image inputs; an output layer."""
+Need = Literal["model", "root", "classifier", "forecaster", "images", "head"]
+"""A task and scratch model; root data; a task of either kind; image inputs; an output layer."""
 
 
 @dataclass(frozen=True)

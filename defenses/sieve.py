@@ -52,6 +52,8 @@ class Sieve:
             return None
         for stage, context in stages:
             self._advance(stage.prepare(self.rows, context), f"{context.stage}: rejected")
+            if not len(self.rows):
+                return None
         for stage, context in stages:
             if len(self.rows) < stage.min_updates:
                 self._fall_back(stage, context)

@@ -99,6 +99,8 @@ def _lack(need: Need, setting: Setting) -> str | None:
     if need == "classifier" and info.kind != "classification":
         kind = info.kind.replace("_", "-")
         return f"a classifier, but {info.dataset} is a {kind} task. Choose another defense."
+    if need == "forecaster" and info.kind != "forecasting":
+        return f"a forecasting task, and {info.dataset} is not one. Choose another defense."
     if need == "images" and info.modality != "image":
         return f"images, but {info.dataset} holds {info.modality} data. Choose another defense."
     return None

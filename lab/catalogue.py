@@ -38,6 +38,7 @@ _REGISTRIES: dict[str, Registry[Any]] = {
 _BACKFED_DATASETS = ("cifar10", "femnist", "tiny_imagenet")
 _BOUNDS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
 _NEEDS = {
+    "forecaster": "a forecasting task",
     "model": "a copy of the model on the server",
     "root": "clean root data",
     "classifier": "a classification task",
