@@ -86,7 +86,9 @@ def _candidates(names: list[str], steps: int) -> Iterator[Formula]:
             for comparison in (">=", "<="):
                 atom = Atom(expression, comparison, Parameter("c"))
                 for block in blocks:
-                    yield from (shape for shape in _shapes(atom, block, nested) if shape.reach < steps)
+                    yield from (
+                        shape for shape in _shapes(atom, block, nested) if shape.reach < steps
+                    )
 
 
 def _shapes(atom: Atom, block: Interval, nested: bool) -> Iterator[Formula]:

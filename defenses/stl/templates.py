@@ -4,6 +4,7 @@ Strict comparisons in the table are read as <= and >=, which is what gives them 
 """
 
 import math
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
@@ -53,13 +54,9 @@ class Template(Method):
         None, min_length=1, description="The variables that it speaks of; all if unset."
     )
 
+    @abstractmethod
     def structure(self, signals: Signals) -> list[Formula]:
         """The conjuncts for traces like these, with their thresholds open."""
-        names = list(dict.fromkeys(self.variables or signals))
-        require_variables(names, signals)
-        steps = signals[names[0]].shape[-1]
-        shapes = self.shapes([Variable(name) for name in names], steps)
-        return [split(_numbered(shape, place), steps)[0] for place, shape in enumerate(shapes)]
 
     def fit(self, conjuncts: Sequence[Formula], signals: Signals) -> Property:
         """Tight thresholds for a structure, over the last two axes: traces, then time."""
@@ -68,9 +65,6 @@ class Template(Method):
             values.update(self.solve(conjunct, atoms(conjunct), monitor))
         never = torch.zeros_like(next(iter(values.values())), dtype=torch.bool)
         return Property(tuple(conjuncts), values, never, never)
-
-    def shapes(self, variables: Sequence[Variable], steps: int) -> Iterator[Formula]:
-        raise NotImplementedError
 
     def solve(self, conjunct: Any, parts: list[Atom], monitor: Monitor) -> dict[str, Tensor]:
         """One conjunct's thresholds. A lone one is the least margin at a threshold of zero."""
@@ -103,7 +97,22 @@ def require_variables(names: Sequence[str], known: Mapping[str, Any]) -> None:
             raise InputError(f"there is no variable '{name}'. {suggest(name, known)}")
 
 
-class _Windowed(Template):
+class _Tabled(Template):
+    """A template whose shape depends only on the variables' names and the traces' length."""
+
+    def structure(self, signals: Signals) -> list[Formula]:
+        names = list(dict.fromkeys(self.variables or signals))
+        require_variables(names, signals)
+        steps = signals[names[0]].shape[-1]
+        shapes = self.shapes([Variable(name) for name in names], steps)
+        return [split(_numbered(shape, place), steps)[0] for place, shape in enumerate(shapes)]
+
+    @abstractmethod
+    def shapes(self, variables: Sequence[Variable], steps: int) -> Iterator[Formula]:
+        """Each conjunct, with parameters that need be distinct only within it."""
+
+
+class _Windowed(_Tabled):
     window: int = Field(2, ge=1, description="Steps in a window. The last may be shorter.")
     stride: int | None = Field(None, ge=1, description="Steps between windows; `window` if unset.")
 
@@ -185,7 +194,7 @@ class IntraTask(_Windowed):
 
 
 @TEMPLATES.register("implication")
-class Implication(Template):
+class Implication(_Tabled):
     """Whenever x is at or above its median a, it reaches b soon after."""
 
     during: Steps | None = Field(None, description="Steps checked; all that fit if unset.")
