@@ -39,6 +39,10 @@ class Loop:
 class Hook:
     """Override any of these. Hooks run in the order given."""
 
+    def revise(self, recipe: Recipe) -> Recipe:
+        """Replace the recipe, before the optimiser is made."""
+        return recipe
+
     def begin(self, loop: Loop) -> None:
         """Before the first batch."""
 
@@ -81,6 +85,8 @@ def train(
     leaves every other pass as it would have been.
     """
     recipe, model = recipe or work.recipe, model or work.model
+    for hook in hooks:
+        recipe = hook.revise(recipe)
     shard = work.shard if shard is None else shard
     spans = [slice(None)]
     if only is not None:
