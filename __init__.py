@@ -1,0 +1,23 @@
+"""Attacks and defenses in federated learning, measured on real processes and a real clock."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .core.errors import FedsiegeError, InputError, RunError
+    from .lab.api import run
+
+__all__ = ["FedsiegeError", "InputError", "RunError", "run"]
+
+_HOMES = {
+    "FedsiegeError": "core.errors",
+    "InputError": "core.errors",
+    "RunError": "core.errors",
+    "run": "lab.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)

@@ -1,0 +1,113 @@
+"""`run`, `server` and `client`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..core.errors import InputError
+from ..proto.address import Address
+from ..proto.security import Security
+from . import caller, terminal
+from .arguments import (
+    Listen,
+    Metrics,
+    Out,
+    Resume,
+    TlsCa,
+    TlsCert,
+    TlsKey,
+    TokenFile,
+    Words,
+    experiment_words,
+    flag,
+)
+
+FREE_PORT = "127.0.0.1:0"
+DEFAULT_ADDRESS = "127.0.0.1:50051"
+
+
+def run(
+    words: Words = None,
+    out: Out = None,
+    resume: Resume = False,
+    listen: Listen = FREE_PORT,
+    metrics: Metrics = FREE_PORT,
+) -> None:
+    """Run an experiment: a server, and its clients as local processes."""
+    from ..lab.launcher import run_locally
+    from ..lab.serving import Hosting
+    from ..server.listener import Network
+
+    network = Network(Address.parse(listen, "--listen"), Address.parse(metrics, "--metrics"))
+    with terminal.Progress() as progress:
+        hosting = Hosting(network, progress)
+        stored = run_locally(*experiment_words(words), out, resume, hosting, caller.end_with_caller)
+    caller.tell(str(stored.path))
+    terminal.print_summary(stored)
+
+
+def server(
+    words: Words = None,
+    out: Out = None,
+    resume: Resume = False,
+    listen: Listen = DEFAULT_ADDRESS,
+    metrics: Metrics = FREE_PORT,
+    health: Annotated[
+        str | None, flag("health", "A plaintext port for gRPC health probes alone.", "HOST:PORT")
+    ] = None,
+    token_file: TokenFile = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
+    tls_ca: TlsCa = None,
+    allow_anonymous: Annotated[
+        bool, flag("allow-anonymous", "Listen beyond loopback with no join token.")
+    ] = False,
+) -> None:
+    """Serve an experiment to clients that are started elsewhere."""
+    from ..lab.resuming import choose
+    from ..lab.serving import Hosting, serve
+    from ..server.listener import Network
+
+    network = Network(
+        Address.parse(listen, "--listen"),
+        Address.parse(metrics, "--metrics"),
+        Address.parse(health, "--health") if health else None,
+        Security(token_file, tls_cert, tls_key, tls_ca),
+        allow_anonymous,
+    )
+    with terminal.Progress() as progress:
+        experiment, out = choose(*experiment_words(words), out, resume)
+        stored = serve(experiment, out, resume, Hosting(network, progress))
+    terminal.print_summary(stored)
+
+
+def client(
+    server: Annotated[str, flag("server", "The server's address.", "HOST:PORT")] = DEFAULT_ADDRESS,
+    id: Annotated[
+        int | None, flag("id", "The place to ask for; any free one if unset.", "N")
+    ] = None,
+    processes: Annotated[
+        int, flag("processes", "Workers to run. With --id I, theirs start at I times this.", "N")
+    ] = 1,
+    data: Annotated[
+        Path | None, flag("data", "An exported shard, or a folder of them.", "PATH")
+    ] = None,
+    device: Annotated[
+        str | None, flag("device", "cpu, auto, cuda or cuda:N; else the experiment's.", "DEVICE")
+    ] = None,
+    wait: Annotated[float, flag("wait", "How long to keep dialling.", "SECONDS")] = 60,
+    token_file: TokenFile = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
+    tls_ca: TlsCa = None,
+) -> None:
+    """Join a server, and act as whichever clients it asks for."""
+    from ..client.link import Contact
+    from ..lab.worker import Worker
+
+    if not 1 <= processes <= 10_000 or not 0 <= (id or 0) < 10_000 or not wait >= 0:
+        raise InputError("--id takes 0 to 9999, --processes 1 to 10000, and --wait 0 or more.")
+    security = Security(token_file, tls_cert, tls_key, tls_ca)
+    contact = Contact(Address.parse(server, "--server"), security, id, wait=wait)
+    raise typer.Exit(Worker(contact, data, device).serve(processes))

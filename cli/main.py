@@ -1,0 +1,61 @@
+"""The `fedsiege` command. Each subcommand imports what it needs, so that `--help` is quick."""
+
+import json
+import os
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+from ..core.errors import FedsiegeError
+from . import caller, federation, terminal
+
+app = typer.Typer(
+    help="Attacks and defenses in federated learning, on real processes and a real clock.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(federation.run)
+app.command()(federation.server)
+app.command()(federation.client)
+
+
+@app.command("list")
+def list_methods(
+    name: Annotated[str | None, typer.Argument(help="A method or preset to describe.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the names as JSON.")] = False,
+) -> None:
+    """Name the datasets, models, attacks, defenses and presets, or describe one."""
+    from ..lab import catalogue
+
+    if name is not None:
+        print(catalogue.describe(name))
+    elif as_json:
+        print(json.dumps(catalogue.names(), indent=1))
+    else:
+        terminal.print_lists(catalogue.names())
+
+
+def main() -> None:
+    terminal.show_logs()
+    status = 0
+    try:
+        app(prog_name="fedsiege")
+    except SystemExit as ended:
+        status = int(ended.code or 0)
+    except FedsiegeError as error:
+        status = error.exit_status
+        caller.tell(str(error))
+        print(f"error: {error}", file=sys.stderr)
+    except Exception:
+        status = 1
+        traceback.print_exc()
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        os._exit(status)  # a thread may be deep in training, and torch is slow to tear down

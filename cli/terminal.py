@@ -1,0 +1,91 @@
+"""What the terminal shows: messages, progress and the closing summary."""
+
+import logging
+import sys
+import textwrap
+import time
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING, Self
+
+from ..lab.headline import caveats, figures
+from ..lab.stored import Row, StoredRun
+
+if TYPE_CHECKING:
+    from rich.progress import Progress as Bar
+
+
+class _Lines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        level = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
+        # Looked up each time, because the progress bar swaps the stream to keep lines above it.
+        sys.stderr.write(f"{level}{self.format(record)}\n")
+
+
+def show_logs() -> None:
+    log = logging.getLogger("fedsiege")
+    log.setLevel(logging.INFO)
+    log.handlers = [_Lines()]
+
+
+class Progress:
+    """A bar in a terminal, and a plain line for each round elsewhere."""
+
+    def __init__(self) -> None:
+        self._bar: Bar | None = None
+        self._first: tuple[int, float] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._bar:
+            self._bar.stop()
+
+    def __call__(self, row: Row, last: int) -> None:
+        number, now = row["round"], time.monotonic()
+        first, began = self._first = self._first or (number, now)
+        parts = [f"{label} {value}" for label, value in figures(row).items()]
+        parts += ["diverged"] * row["diverged"]
+        parts += [f"{n} {name}" for name, n in row["outcomes"].items() if n and name != "accepted"]
+        if first < number < last:
+            left = (now - began) / (number - first) * (last - number)
+            parts.append(f"{timedelta(seconds=round(left))} left")
+        if sys.stdout.isatty():
+            bar = self._bar or self._start_bar(last)
+            bar.update(
+                bar.task_ids[0], completed=number, description="  ".join(parts), refresh=True
+            )
+        else:
+            print(f"round {number}/{last}", *parts, sep="  ", flush=True)
+
+    def _start_bar(self, last: int) -> "Bar":
+        from rich import progress
+
+        # It is redrawn between rounds only, so that it never runs on a round's clock.
+        self._bar = progress.Progress(
+            "round {task.completed}/{task.total}",
+            progress.BarColumn(16),
+            "{task.description}",
+            auto_refresh=False,
+        )
+        self._bar.add_task("", total=last)
+        self._bar.start()
+        return self._bar
+
+
+def print_summary(run: StoredRun) -> None:
+    shown = ", ".join(f"{label} {value}" for label, value in figures(run.summary).items())
+    print(f"Finished round {run.summary['rounds']}{': ' if shown else ''}{shown}.")
+    for caveat in caveats(run.summary):
+        print(caveat)
+    report = run.path / "report.html"
+    print(f"Report: {report}" if report.exists() else f"Records: {run.path}")
+
+
+def print_lists(lists: Mapping[str, Sequence[str]]) -> None:
+    for kind, names in lists.items():
+        first = f"{kind}:".ljust(12)
+        print(
+            textwrap.fill(", ".join(names), 100, initial_indent=first, subsequent_indent=" " * 12)
+        )

@@ -1,0 +1,53 @@
+"""What a worker asks of the code that acts as a client."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from ..proto import federation_pb2 as pb
+from .link import Link
+
+
+@dataclass(frozen=True)
+class Answer:
+    """An update's little-endian float32 bytes, its claims, and the state to carry on."""
+
+    update: memoryview
+    num_examples: int
+    steps: int
+    state: bytes = b""
+    details: dict[str, float | str] = field(default_factory=dict)
+
+
+class Job(Protocol):
+    """One task while it runs."""
+
+    @property
+    def task(self) -> pb.Task: ...
+
+    @property
+    def link(self) -> Link: ...
+
+    def interrupt(self) -> None:
+        """Raise `Cancelled` if the round has closed."""
+
+    def watch(self, call: Any) -> None:
+        """Cancel this gRPC call if the task is cancelled."""
+
+    def waiting(self) -> AbstractContextManager[None]:
+        """A block that only waits. The worker runs other tasks meanwhile."""
+
+
+class Behaviour(Protocol):
+    """Its methods never run at the same time, except while one is inside `Job.waiting`."""
+
+    def prepare(self, client: int, link: Link) -> str:
+        """Get ready to act as a client, and return the digest of the model's layout."""
+
+    def answer(self, job: Job, download: memoryview, state: bytes) -> Answer:
+        """`download` holds the model and then the task's extra vectors."""
+
+
+LoadBehaviour = Callable[[int], Behaviour]
+"""Given the worker's id. It is called after enrolment, so it may be slow."""

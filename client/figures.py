@@ -1,0 +1,80 @@
+"""What a client says of its own cost. A figure that this system cannot give is left out."""
+
+import resource
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+# A container sees its own group at the root: cgroup v2, then v1.
+_THROTTLING = (
+    ("/sys/fs/cgroup/cpu.stat", "throttled_usec", 1e-6),
+    ("/sys/fs/cgroup/cpu/cpu.stat", "throttled_time", 1e-9),
+)
+
+
+class Meter:
+    """Splits one task's time into phases. Use it on the thread that does the work."""
+
+    def __init__(self) -> None:
+        self._totals: dict[str, float] = defaultdict(float, wait_s=0.0)
+        self._phases: list[str] = []
+        self._last = _counters()
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        """A phase inside another is taken out of the outer one."""
+        self._charge()
+        self._phases.append(name)
+        try:
+            yield
+        finally:
+            self._charge()
+            self._phases.pop()
+
+    def figures(self) -> dict[str, float]:
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        return {**self._totals, "peak_rss_bytes": peak * (1 if sys.platform == "darwin" else 1024)}
+
+    def _charge(self) -> None:
+        last, self._last = self._last, _counters()
+        if self._phases:
+            spent = {name: now - last[name] for name, now in self._last.items()}
+            self._totals[f"{self._phases[-1]}_s"] += spent.pop("wall")
+            if self._phases[-1] != "wait":  # other tasks use the process meanwhile
+                for name, amount in spent.items():
+                    self._totals[name] += amount
+
+
+def _counters() -> dict[str, float]:
+    counters = {"wall": time.perf_counter(), "cpu_s": time.process_time()}
+    if _has_schedstat():
+        with open("/proc/thread-self/schedstat", "rb", buffering=0) as file:
+            counters["run_queue_s"] = int(file.read(128).split()[1]) * 1e-9
+    if source := _throttling():
+        path, key, unit = source
+        with open(path, "rb", buffering=0) as file:
+            words = file.read(1024).split()
+        counters["throttled_s"] = int(words[words.index(key.encode()) + 1]) * unit
+    return counters
+
+
+@cache
+def _has_schedstat() -> bool:
+    # A kernel that keeps no such statistics shows zeros.
+    return _text("/proc/self/schedstat").split()[2:] not in ([], ["0"])
+
+
+@cache
+def _throttling() -> tuple[str, str, float] | None:
+    return next((source for source in _THROTTLING if source[1] in _text(source[0]).split()), None)
+
+
+def _text(path: str) -> str:
+    try:
+        return Path(path).read_text()
+    except OSError:
+        return ""

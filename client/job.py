@@ -1,0 +1,87 @@
+"""One task in a worker: download, answer, upload."""
+
+import hashlib
+import mmap
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ..core.errors import Cancelled
+from ..proto import federation_pb2 as pb
+from .behaviour import Behaviour
+from .figures import Meter
+from .link import Link
+from .turns import Turns
+
+
+class RunningJob:
+    def __init__(
+        self, task: pb.Task, link: Link, send: Callable[[pb.WorkerMessage], None], turns: Turns
+    ) -> None:
+        self.task, self.link = task, link
+        self._send, self._turns = send, turns
+        self._cancelled = threading.Event()
+        self._call: Any = None
+        self._meter = Meter()
+        self._details: dict[str, float | str] = {}
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+        if call := self._call:
+            call.cancel()
+
+    def interrupt(self) -> None:
+        if self._cancelled.is_set():
+            raise Cancelled
+
+    def watch(self, call: Any) -> None:
+        self._call = call
+        if self._cancelled.is_set():
+            call.cancel()
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        with self._meter.phase("wait"), self._turns.aside():
+            self._send(pb.WorkerMessage(waiting=pb.Waiting(task=self.task.id)))
+            yield
+
+    def run(self, behaviour: Behaviour, state: bytes) -> bytes:
+        """Do the task, and return the client's state as it now stands."""
+        task, meter = self.task, self._meter
+        with meter.phase("download"):
+            size = 4 * (task.values + sum(extra.values for extra in task.extras))
+            download = memoryview(mmap.mmap(-1, size, mmap.MAP_PRIVATE))
+            self.link.download_model(task.id, download, self.watch)
+        with meter.phase("train"):
+            answer = behaviour.answer(self, download, state)
+        self._details = {"bytes_down": size, "bytes_up": answer.update.nbytes, **answer.details}
+        header = pb.UploadHeader(
+            item=pb.MODEL,
+            task=task.id,
+            round=task.round,
+            client=task.client,
+            num_examples=answer.num_examples,
+            steps=answer.steps,
+            state_follows=digest(answer.state) if answer.state != state else "",
+        )
+        with meter.phase("upload"):
+            self.link.upload(header, answer.update, self.watch)
+        if not header.state_follows:
+            return state
+        header.item = pb.STATE
+        self.link.upload(header, answer.state, self.watch)
+        return answer.state
+
+    def report(self, error: str) -> pb.Report:
+        values = {**self._details, **self._meter.figures()}
+        return pb.Report(
+            task=self.task.id,
+            figures={name: float(v) for name, v in values.items() if not isinstance(v, str)},
+            labels={name: v for name, v in values.items() if isinstance(v, str)},
+            error=error,
+        )
+
+
+def digest(state: bytes) -> str:
+    return hashlib.sha256(state).hexdigest() if state else ""

@@ -1,0 +1,115 @@
+"""One connection to the server: dialling, joining, downloads and uploads."""
+
+import os
+import socket
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import grpc
+
+from ..core.errors import InputError, RunError
+from ..proto import PROTOCOL_VERSION, chunks
+from ..proto import federation_pb2 as pb
+from ..proto.address import Address
+from ..proto.channels import open_channel
+from ..proto.federation_pb2_grpc import FederationStub
+from ..proto.security import Security
+from .diagnosis import unreachable
+
+Watch = Callable[[Any], None]
+"""Is shown each call as it starts, so that it can cancel it."""
+
+_ATTEMPT_S = 10.0
+_HELD_S = 3.0  # the server may not have noticed yet that an id's last holder died
+_TRANSIENT = (
+    grpc.StatusCode.UNAVAILABLE,
+    grpc.StatusCode.DEADLINE_EXCEEDED,
+    grpc.StatusCode.CANCELLED,
+    grpc.StatusCode.UNKNOWN,
+    grpc.StatusCode.INTERNAL,
+)
+
+
+@dataclass(frozen=True)
+class Contact:
+    """Where to dial, as whom, and for how many seconds to keep trying."""
+
+    address: Address
+    security: Security = field(default_factory=Security)
+    worker: int | None = None
+    name: str = field(default_factory=socket.gethostname)
+    wait: float = 60.0
+
+
+class Link:
+    def __init__(self, channel: grpc.Channel, place: pb.JoinReply) -> None:
+        self.channel, self.place = channel, place
+        self._identity = (("worker", str(place.worker)), ("secret", place.secret))
+        self._download: Any = channel.unary_stream(
+            "/fedsiege.v1.Federation/Download", pb.DownloadRequest.SerializeToString
+        )
+        self._upload: Any = channel.stream_unary("/fedsiege.v1.Federation/Upload")
+
+    def control(self, messages: Iterable[pb.WorkerMessage]) -> Iterator[pb.ServerMessage]:
+        return FederationStub(self.channel).Control(iter(messages), metadata=self._identity)
+
+    def fetch(self, item: pb.Item.ValueType, client: int = 0) -> bytes:
+        request = pb.DownloadRequest(item=item, client=client)
+        return b"".join(map(chunks.decode, self._download(request, metadata=self._identity)))
+
+    def download_model(self, task: int, into: memoryview, watch: Watch) -> None:
+        call = self._download(pb.DownloadRequest(item=pb.MODEL, task=task), metadata=self._identity)
+        watch(call)
+        filled = 0
+        for piece in map(chunks.decode, call):
+            into[filled : filled + len(piece)] = piece
+            filled += len(piece)
+        if filled != len(into):
+            raise RunError(f"the server sent {filled} bytes of a model of {len(into)}.")
+
+    def upload(self, header: pb.UploadHeader, payload: bytes | memoryview, watch: Watch) -> None:
+        metadata = (*self._identity, ("header-bin", header.SerializeToString()))
+        call = self._upload.future(chunks.encode(payload), metadata=metadata)
+        watch(call)
+        call.result()
+
+
+def dial(contact: Contact, last: pb.JoinReply | None = None) -> Link:
+    """Join, or take the place in `last` again. A refusal ends the attempts at once."""
+    request = pb.JoinRequest(
+        protocol=PROTOCOL_VERSION, worker=contact.worker, name=contact.name, pid=os.getpid()
+    )
+    if last:
+        request.run, request.worker, request.secret = last.run, last.worker, last.secret
+    fail = RunError if last else InputError
+    token = (("token", contact.security.token),)
+    began, pause = time.monotonic(), 0.05
+    held_since = None
+    while True:
+        # A new channel looks the name up again and owes no back-off to earlier failures.
+        channel = open_channel(contact.address, contact.security)
+        try:
+            limit = min(_ATTEMPT_S, max(contact.wait, 1.0))
+            return Link(channel, FederationStub(channel).Join(request, limit, token))
+        except grpc.RpcError as error:
+            channel.close()
+            code, details, now = error.code(), error.details(), time.monotonic()
+        if code == grpc.StatusCode.ALREADY_EXISTS and now < (held_since or now) + _HELD_S:
+            held_since = held_since or now
+        elif code == grpc.StatusCode.UNIMPLEMENTED:
+            raise fail(f"{contact.address} is not a fedsiege server's --listen address.")
+        elif code not in _TRANSIENT:
+            raise fail(f"the server at {contact.address} refused this client: {details}")
+        elif last is None or now > began + contact.wait:
+            cause, lasting = unreachable(contact.address, contact.security)
+            if lasting:
+                raise fail(f"cannot join the server at {contact.address}: {cause}")
+            if now > began + contact.wait:
+                raise fail(
+                    f"no server answered at {contact.address} for {contact.wait:g} s ({cause}). "
+                    "Start `fedsiege server`, check --server, or raise --wait."
+                )
+        time.sleep(pause)
+        pause = min(2 * pause, 1.0)

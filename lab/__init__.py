@@ -1,0 +1,1 @@
+"""The experiment: its config, the wiring of servers and workers, the referee and the records."""

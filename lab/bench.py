@@ -1,0 +1,142 @@
+"""An experiment's parts, built and checked against each other before any round."""
+
+import hashlib
+import math
+import statistics
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from ..attacks.attack import Attack, Scene, gather_assets
+from ..attacks.schedules import choose_attackers
+from ..core.errors import InputError
+from ..core.model import Model
+from ..core.seeds import derive, seeded
+from ..core.task import Task
+from ..defenses.context import Setting
+from ..defenses.engine import Engine
+from ..tasks.prepare import Data, load, load_pool, split
+from ..tasks.task import build_task
+from .capacity import check_matrix
+from .devices import find_devices
+from .experiment import Experiment
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Attributes:
+    shares: Each client's indices into `data.train`.
+    model: The referee's own, on the server's device. It starts as the initial model.
+    """
+
+    experiment: Experiment
+    data: Data
+    shares: list[Tensor]
+    task: Task
+    model: Model
+    engine: Engine
+    attackers: tuple[int, ...]
+    attack: Attack
+
+    @property
+    def oracles(self) -> list[str]:
+        told = [f"{name} is told the true number of attackers" for name in self.engine.oracles]
+        return [*self.attack.oracles, *told]
+
+    def data_digest(self) -> str:
+        """Changes if any client's samples or the test set do."""
+        digest = hashlib.sha256()
+        train, test = self.data.train, self.data.test
+        for tensor in (train.inputs, train.targets, test.inputs, test.targets, *self.shares):
+            digest.update(tensor.contiguous().numpy().data)
+        return digest.hexdigest()
+
+    def warnings(self) -> list[str]:
+        found, attack = list(self.engine.warnings), self.experiment.attack
+        if self.attackers and attack.start > self.experiment.rounds:
+            found.append(
+                f"attack.start={attack.start} is after the last round, so nobody will attack."
+            )
+        return found
+
+
+def assemble(experiment: Experiment, data_seed: int | None = None) -> Bench:
+    """`data_seed` keys the partition and the server's samples, if the run's own seed does not."""
+    seed, clients = experiment.seed, experiment.clients
+    data_seed = seed if data_seed is None else data_seed
+    device = find_devices(experiment.device, "device")[0]
+    data = load(experiment.task, data_seed)
+    shares = split(experiment.task, data, experiment.population, data_seed)
+    task = build_task(data.info, experiment.task.model)
+    with seeded(seed, "model"):
+        model = Model(task.build_model(), device)
+    check_matrix(clients.per_round, model.layout.size)
+    pools = partial(load_pool, data.info)
+    setting = Setting(
+        layout=model.layout,
+        invited=clients.per_round,
+        population=experiment.population,
+        rounds=experiment.rounds,
+        server_lr=experiment.server.lr,
+        seed=seed,
+        device=device,
+        recipe=experiment.training,
+        typical_samples=int(statistics.median(map(len, shares))),
+        task=task,
+        model=model.clone(),
+        root=data.root.to(device),
+        load_pool=pools,
+    )
+    buffers = experiment.server.buffers
+    engine = Engine(
+        experiment.defense, setting, "mean" if experiment.compat and buffers == "auto" else buffers
+    )
+    attackers = choose_attackers(experiment.attack, experiment.population, seed)
+    scene = Scene(
+        info=data.info,
+        population=experiment.population,
+        per_round=clients.per_round,
+        server_lr=experiment.server.lr,
+        recipe=experiment.training,
+        attackers=attackers,
+        seed=derive(seed, "coalition"),
+    )
+    with torch.no_grad():
+        assets = gather_assets(experiment.attack, scene, data.train, pools)
+    attack = Attack(experiment.attack, scene, task, assets)
+    _check_clock(experiment, engine, attack)
+    return Bench(experiment, data, shares, task, model, engine, attackers, attack)
+
+
+def check_race(experiment: Experiment, processes: int) -> None:
+    per_round = experiment.clients.per_round
+    if experiment.admission.timed and processes < per_round:
+        raise InputError(
+            f"a deadline or threshold races the {per_round} clients of a round, but only "
+            f"{processes} processes would run them. Set clients.processes to {per_round} or more, "
+            "or lower clients.per_round."
+        )
+
+
+def _check_clock(experiment: Experiment, engine: Engine, attack: Attack) -> None:
+    admission, per_round = experiment.admission, experiment.clients.per_round
+    check_race(experiment, experiment.processes)
+    if attack.omniscient and admission.timed:
+        raise InputError(
+            "an omniscient attacker answers after every honest client, so a deadline or threshold "
+            "would always cut it. Remove those from admission, or use the colluders' knowledge."
+        )
+    needed, quota = engine.min_updates, admission.quota(per_round)
+    if quota >= needed:
+        return
+    need = f"{engine.strictest} needs {needed} updates a round, but"
+    if admission.keep_fastest is None:
+        raise InputError(f"{need} clients.per_round is {per_round}. Raise it to {needed} or more.")
+    share = f", or keep_fastest to {math.ceil(1000 * needed / per_round) / 1000:g}"
+    raise InputError(
+        f"{need} admission.keep_fastest={admission.keep_fastest:g} of "
+        f"clients.per_round={per_round} leaves {quota}. Raise per_round to "
+        f"{math.ceil(needed / admission.keep_fastest - 1e-9)}{share * (needed <= per_round)}."
+    )

@@ -1,0 +1,58 @@
+"""What clients are told. No brief holds the run's seed, its admission rule or its defenses."""
+
+import hashlib
+import math
+from functools import lru_cache
+
+from ..core.packing import pack
+from ..core.seeds import derive
+from .bench import Bench
+from .coalition.service import CoalitionService
+from .shards import pack_shard
+
+
+class Briefs:
+    def __init__(self, bench: Bench, coalition: CoalitionService) -> None:
+        self._bench, self._coalition = bench, coalition
+        self._shard = lru_cache(8)(self._pack_shard)
+        experiment = bench.experiment
+        self._setup = pack(
+            {
+                "info": bench.task.info.model_dump(mode="json"),
+                "model": experiment.task.model.spec(),
+                "constants": bench.model.constants(),
+                "recipe": experiment.training.model_dump(mode="json"),
+                "stages": [stage.spec() for stage in bench.engine.client_stages],
+                "devices": experiment.clients.device,
+            }
+        )
+
+    def setup(self) -> bytes:
+        return self._setup
+
+    def brief(self, client: int) -> bytes:
+        bench, attack = self._bench, None
+        if client in bench.attackers:
+            attack = {
+                "config": bench.experiment.attack.model_dump(mode="json"),
+                "scene": bench.attack.setting.scene.model_dump(mode="json", exclude={"info"}),
+                "assets": bench.attack.setting.assets,
+                "credential": self._coalition.credential(client),
+            }
+        return pack(
+            {
+                "seed": derive(bench.experiment.seed, "client", client),
+                "shard": hashlib.sha256(self.shard(client)).hexdigest(),
+                "attack": attack,
+            }
+        )
+
+    def shard(self, client: int) -> bytes:
+        return self._shard(client)
+
+    def limits(self, client: int) -> tuple[int, int]:
+        recipe, samples = self._bench.experiment.training, len(self._bench.shares[client])
+        return samples, max(1, recipe.epochs * math.ceil(max(samples, 2) / recipe.batch_size))
+
+    def _pack_shard(self, client: int) -> bytes:
+        return pack_shard(self._bench.data.train[self._bench.shares[client]])

@@ -1,0 +1,8 @@
+# Digits on 40 client processes, with a static backdoor from round 21. Needs no download.
+seed: 0
+rounds: 50
+task: {dataset: digits, model: cnn, partition: {name: dirichlet, alpha: 0.9}}
+clients: {population: 40, per_round: 20}
+training: {epochs: 2, lr: 0.05, batch_size: 16}
+attack: {fraction: 0.1, trigger: static, strategy: baseline, timing: naive, start: 21}
+defense: fedavg

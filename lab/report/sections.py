@@ -1,0 +1,89 @@
+"""What a report is made of.
+
+Each module in `MODULES` has `section(run: Reported) -> Section | None`. One that shows something
+that the records do not hold also has `exhibit(bench, predict, recall)`. That is called when the
+run ends, and what it returns is stored, so that a report never needs the dataset.
+"""
+
+import importlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from types import ModuleType
+from typing import Any
+
+from ...core.packing import State, unpack
+from ...core.task import Predictor
+from ..bench import Bench
+from ..config import load_experiment
+from ..experiment import Experiment
+from ..stored import Row, StoredRun
+
+MODULES = ("learning", "latency", "outcomes")
+
+Recall = Callable[[str], Any | None]
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An image as a data URI, which keeps the page whole and any text in it inert."""
+
+    uri: str
+    caption: str
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
+class Section:
+    """Plain strings are paragraphs. All text is escaped."""
+
+    title: str
+    blocks: Sequence[str | Picture | Table | Code] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Reported:
+    """A run as the sections see it."""
+
+    stored: StoredRun
+    summary: Row
+
+    @cached_property
+    def experiment(self) -> Experiment:
+        return load_experiment(self.stored.path)
+
+    @cached_property
+    def rounds(self) -> list[Row]:
+        return list(self.stored.rows("rounds"))
+
+    @cached_property
+    def updates(self) -> list[Row]:
+        return list(self.stored.rows("updates"))
+
+    @cached_property
+    def exhibits(self) -> State:
+        """By module name. An unfinished run has none."""
+        path = self.stored.path / "exhibits.safetensors"
+        return dict(unpack(path.read_bytes())) if path.exists() else {}
+
+
+def modules() -> dict[str, ModuleType]:
+    return {name: importlib.import_module(f".{name}", __package__) for name in MODULES}
+
+
+def gather_exhibits(bench: Bench, predict: Predictor, recall: Recall) -> State:
+    return {
+        name: module.exhibit(bench, predict, recall)
+        for name, module in modules().items()
+        if hasattr(module, "exhibit")
+    }

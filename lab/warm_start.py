@@ -1,0 +1,105 @@
+"""`init`: starting from a saved model, or from where another run stands."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import safetensors.torch
+from safetensors import SafetensorError
+
+from ..core.errors import InputError
+from ..core.model import Model
+from ..core.packing import State
+from ..server.checkpoint import Checkpoint
+from .bench import Bench
+from .config import differences, load_experiment
+from .experiment import Experiment
+from .stored import Row, StoredRun
+
+_CARRIED_ON = ("task.dataset", "task.model", "task.partition", "task.root_samples")
+
+
+@dataclass(frozen=True)
+class Predecessor:
+    """The run that `init` names."""
+
+    experiment: Experiment
+    manifest: Row
+    state: State
+
+
+def predecessor(experiment: Experiment) -> Predecessor | None:
+    if experiment.init is None or Path(experiment.init).is_file():
+        return None
+    path = Path(experiment.init)
+    if not path.is_dir():
+        raise InputError(
+            f"init: {path} does not exist. Give a run directory or a safetensors file."
+        )
+    manifest, earlier = StoredRun(path).manifest, load_experiment(path)
+    checkpoint = Checkpoint(path / "checkpoint")
+    if not checkpoint.exists():
+        raise InputError(f"init: {path} has no checkpoint. Give its model.safetensors instead.")
+    for key, (old, new) in differences(earlier.tree(), experiment.tree()).items():
+        if key.startswith((*_CARRIED_ON, "clients.population")):
+            raise InputError(
+                f"init: {path} has {key}={json.dumps(old):.120}, and this experiment has "
+                f"{json.dumps(new):.120}. A warm start keeps the task and its partition. Set the "
+                f"same, or take the weights alone with init={path / 'model.safetensors'}."
+            )
+    state = checkpoint.load()
+    if experiment.rounds <= state["round"]:
+        raise InputError(
+            f"init: {path} stands at round {state['round']}, and the count carries on from there. "
+            f"Set rounds to the last round's number, which is above {state['round']}."
+        )
+    return Predecessor(earlier, manifest, state)
+
+
+def inherit(earlier: Predecessor, bench: Bench) -> State:
+    """A checkpoint's state that holds what still applies to the new experiment."""
+    old, new, state = earlier.experiment, bench.experiment, earlier.state
+    if earlier.manifest["data_digest"] != bench.data_digest() and (
+        old.task.test_samples == new.task.test_samples
+    ):
+        raise InputError(
+            f"init: {new.init} was trained on other samples than this experiment's. Give the "
+            "same task.path, or take the weights alone from its model.safetensors."
+        )
+    unchanged = [label for label, stage in bench.engine.stages.items() if stage in old.defense]
+    same_clients = [s for s in old.defense if s.overrides("client_hook")] == list(
+        bench.engine.client_stages
+    )
+    return {
+        **state,
+        "defense": {label: kept for label, kept in state["defense"].items() if label in unchanged},
+        "carried": state["carried"] if same_clients else {},
+        "calibration": {},
+        "observer": {
+            "constants": state["observer"]["constants"],
+            "coalition": state["observer"]["coalition"] if old.attack == new.attack else {},
+        },
+    }
+
+
+def load_weights(path: Path, model: Model) -> None:
+    try:
+        weights = safetensors.torch.load_file(path)
+    except (SafetensorError, OSError) as error:
+        raise InputError(
+            f"init: {path} is not a safetensors file ({error}). Save a state_dict with "
+            "safetensors.torch.save_file; pickled checkpoints are never loaded."
+        ) from None
+    # A file need not repeat a tied tensor, or hold BatchNorm's counters.
+    for name, tensor in model.tensors.items():
+        needed = tensor.is_floating_point() and name in model.module.state_dict()
+        if needed and (name not in weights or weights[name].shape != tensor.shape):
+            found = f"has shape {list(weights[name].shape)}" if name in weights else "is missing"
+            raise InputError(
+                f"init: {path} does not fit task.model: '{name}' {found}, and the model's has "
+                f"shape {list(tensor.shape)}. Choose the model that the file was saved from."
+            )
+    if extra := model.module.load_state_dict(weights, strict=False).unexpected_keys:
+        raise InputError(f"init: {path} does not fit task.model, which has no '{extra[0]}'.")
+    if not model.vector.isfinite().all():
+        raise InputError(f"init: {path} holds NaN or infinity. Start from another file.")

@@ -1,0 +1,1 @@
+"""The server: enrolment, rounds on its own clock, intake, checkpoints and metrics."""

@@ -1,0 +1,125 @@
+"""Joining, and each worker's control stream."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+import grpc
+from google.protobuf.message import DecodeError
+
+from ..proto import federation_pb2 as pb
+from .hub import Hub
+from .invitation import printable
+from .roster import Worker
+from .rpc import Call, metadata
+
+log = logging.getLogger(__name__)
+
+_UNANSWERED_TASKS = 1_000
+
+
+class Control:
+    def __init__(self, hub: Hub) -> None:
+        self._hub, self._roster = hub, hub.roster
+        self._seen: set[int] = set()
+        self._stop: pb.ServerMessage | None = None
+        self._leaving = False
+
+    async def join(self, request: pb.JoinRequest, call: Call) -> pb.JoinReply:
+        worker = self._roster.join(request, metadata(call, "token"))
+        return pb.JoinReply(run=self._roster.run, worker=worker.id, secret=worker.secret)
+
+    async def stream(self, messages: AsyncIterator[pb.WorkerMessage], call: Call) -> None:
+        worker = self._roster.authorise(metadata(call, "worker"), metadata(call, "secret"))
+        if worker.connected:  # it saw its old connection fail before we did
+            self._disconnect(worker)
+        worker.outbox = outbox = asyncio.Queue[pb.ServerMessage | None]()
+        worker.joined_at = float("-inf")
+        kind = "rejoined" if worker.id in self._seen else "joined"
+        self._seen.add(worker.id)
+        self._hub.event(kind, worker=worker.id, name=worker.name, pid=worker.pid)
+        if self._stop:
+            worker.send(self._stop)
+        else:
+            self._hub.warm_up(worker)
+        self._changed()
+
+        async def listen() -> None:
+            try:
+                with suppress(DecodeError, grpc.aio.BaseError):
+                    async for message in messages:
+                        if worker.outbox is outbox:
+                            self._take(worker, message)
+            finally:
+                if worker.outbox is outbox:
+                    self._disconnect(worker)
+
+        listener = asyncio.create_task(listen())
+        try:
+            with suppress(grpc.aio.BaseError):
+                while (message := await outbox.get()) and len(worker.tasks) < _UNANSWERED_TASKS:
+                    await call.write(message)
+        finally:
+            listener.cancel()
+            if worker.outbox is outbox:
+                self._disconnect(worker)
+
+    async def dismiss(self, error: str = "") -> None:
+        """Tell every worker that the run is over, and give them a moment to hang up."""
+        self.stand_down()
+        self._stop = pb.ServerMessage(stop=pb.Stop(error=error))
+        for worker in self._roster.connected():
+            worker.send(self._stop)
+        await self._roster.until(lambda: all(w.tasks for w in self._roster.connected()), 5)
+
+    def stand_down(self) -> None:
+        """The server is leaving without ending the run, so no worker is lost by it."""
+        self._leaving = True
+
+    def _take(self, worker: Worker, message: pb.WorkerMessage) -> None:
+        round = self._hub.round
+        match message.WhichOneof("kind"):
+            case "ready":
+                self._ready(worker, message.ready)
+            case "waiting":
+                if invitation := self._hub.invitation(worker, message.waiting.task):
+                    invitation.occupying = False
+            case "report":
+                report = message.report
+                if round and (invitation := self._hub.invitation(worker, report.task)):
+                    round.report(invitation, report)
+                    if report.error:
+                        log.warning(
+                            "client %d failed: %s", invitation.client, printable(report.error)
+                        )
+                worker.tasks.pop(report.task, None)
+            case "failure":
+                error = printable(message.failure.error)
+                self._hub.event("failed", worker=worker.id, error=error)
+                self._disconnect(worker)
+        self._roster.notify()
+
+    def _ready(self, worker: Worker, ready: pb.Ready) -> None:
+        supplies = self._hub.supplies
+        if supplies is None or ready.client != worker.preparing:
+            return
+        if ready.layout_digest == supplies.layout_digest:
+            worker.ready, worker.holds = True, (ready.client, ready.state_digest)
+            return
+        error = "its model is not laid out like the server's. Install the same versions on both."
+        worker.send(pb.ServerMessage(stop=pb.Stop(error=error)))
+        self._hub.event("failed", worker=worker.id, error=error)
+        self._disconnect(worker)
+
+    def _disconnect(self, worker: Worker) -> None:
+        worker.disconnect()
+        if self._hub.round:
+            self._hub.round.lose_worker(worker.id)
+        if not self._leaving:
+            self._hub.event("lost", worker=worker.id, name=worker.name, pid=worker.pid)
+        self._changed()
+
+    def _changed(self) -> None:
+        self._hub.metrics.connected.set(len(self._roster.connected()))
+        self._roster.notify()

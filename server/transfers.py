@@ -1,0 +1,139 @@
+"""Downloads and uploads. Both move serialised chunks, which `proto.chunks` reads and writes."""
+
+import asyncio
+import hashlib
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+
+import grpc
+
+from ..proto import chunks
+from ..proto import federation_pb2 as pb
+from . import intake
+from .hub import Hub, Supplies
+from .invitation import Invitation
+from .roster import Worker
+from .round import Round
+from .rpc import Call, Refused, header, metadata
+
+_OPEN_TRANSFERS = 8  # for each worker
+
+
+class Transfers:
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+
+    async def download(self, request: pb.DownloadRequest, call: Call) -> None:
+        with self._caller(call) as (worker, supplies):
+            worker.fetched_at = time.monotonic()
+            if request.item == pb.MODEL:
+                round, invitation = self._task(worker, request.task)
+                for index in range(len(round.chunks)):
+                    _expect(invitation)
+                    await self._send(call, round.chunks[index])
+            else:
+                for chunk in chunks.encode(await self._supply(worker, supplies, request)):
+                    await self._send(call, chunk)
+
+    async def upload(self, stream: AsyncIterator[bytes], call: Call) -> pb.Receipt:
+        with self._caller(call) as (worker, supplies):
+            claims = header(call, pb.UploadHeader)
+            round, invitation = self._task(worker, claims.task)
+            if claims.item == pb.MODEL and invitation.header is not None:
+                raise Refused(grpc.StatusCode.ALREADY_EXISTS, "this task has had its update.")
+            try:
+                if claims.item == pb.MODEL:
+                    invitation.header = claims
+                    intake.check_header(
+                        claims, invitation, *supplies.briefs.limits(invitation.client)
+                    )
+                    await self._receive_update(stream, round, invitation)
+                else:
+                    invitation.state = await self._receive_state(stream, invitation, supplies)
+                    worker.holds = (invitation.client, hashlib.sha256(invitation.state).hexdigest())
+            except ValueError as fault:
+                # A killed client's stream ends early too. Let the news of that come first.
+                await asyncio.sleep(0.05 if isinstance(fault, intake.Short) else 0)
+                round.drop(invitation, "invalid", str(fault))
+                raise Refused(grpc.StatusCode.INVALID_ARGUMENT, str(fault)) from None
+            return pb.Receipt()
+
+    async def _receive_update(
+        self, stream: AsyncIterator[bytes], round: Round, invitation: Invitation
+    ) -> None:
+        writer = intake.RowWriter(round.matrix[invitation.row].numpy())
+        async for piece in self._pieces(stream, invitation):
+            if round.is_open:
+                writer.write(piece)
+            else:
+                writer.skip(piece)
+        writer.finish()
+        round.arrive(invitation)
+
+    async def _receive_state(
+        self, stream: AsyncIterator[bytes], invitation: Invitation, supplies: Supplies
+    ) -> bytes:
+        if not (invitation.header and invitation.header.state_follows):
+            raise intake.Invalid("it sent carried state that its update did not announce")
+        state = bytearray()
+        async for piece in self._pieces(stream, invitation):
+            state += piece
+            if len(state) > supplies.state_bytes:
+                raise intake.Invalid(f"its carried state is over {supplies.state_bytes} bytes")
+        if hashlib.sha256(state).hexdigest() != invitation.header.state_follows:
+            raise intake.Short("its carried state is not what its update announced")
+        return bytes(state)
+
+    async def _pieces(
+        self, stream: AsyncIterator[bytes], invitation: Invitation
+    ) -> AsyncIterator[memoryview]:
+        async for message in stream:
+            self._hub.metrics.bytes_received.inc(len(message))
+            _expect(invitation)
+            yield chunks.decode(message)
+        _expect(invitation)
+
+    async def _supply(
+        self, worker: Worker, supplies: Supplies, request: pb.DownloadRequest
+    ) -> bytes:
+        if request.item == pb.SETUP:
+            return supplies.briefs.setup()
+        if request.client != worker.preparing and request.client not in worker.tasks.values():
+            raise Refused(grpc.StatusCode.PERMISSION_DENIED, "this worker is not that client.")
+        if request.item == pb.STATE:
+            return self._hub.carried.states.get(request.client, b"")
+        write = supplies.briefs.brief if request.item == pb.BRIEF else supplies.briefs.shard
+        return await asyncio.to_thread(write, request.client)
+
+    async def _send(self, call: Call, chunk: bytes) -> None:
+        try:
+            await call.write(chunk)
+        except grpc.aio.BaseError:
+            raise asyncio.CancelledError from None  # the client hung up
+        self._hub.metrics.bytes_sent.inc(len(chunk))
+
+    def _task(self, worker: Worker, task: int) -> tuple[Round, Invitation]:
+        invitation = self._hub.invitation(worker, task)
+        if self._hub.round is None or invitation is None:
+            raise Refused(grpc.StatusCode.NOT_FOUND, "this worker has no such task in this round.")
+        _expect(invitation)
+        return self._hub.round, invitation
+
+    @contextmanager
+    def _caller(self, call: Call) -> Iterator[tuple[Worker, Supplies]]:
+        worker = self._hub.roster.authorise(metadata(call, "worker"), metadata(call, "secret"))
+        if self._hub.supplies is None:
+            raise Refused(grpc.StatusCode.FAILED_PRECONDITION, "enrolment is still open.")
+        if worker.transfers >= _OPEN_TRANSFERS:
+            raise Refused(grpc.StatusCode.RESOURCE_EXHAUSTED, "too many open transfers.")
+        worker.transfers += 1
+        try:
+            yield worker, self._hub.supplies
+        finally:
+            worker.transfers -= 1
+
+
+def _expect(invitation: Invitation) -> None:
+    if invitation.over:
+        raise Refused(grpc.StatusCode.ABORTED, "the task is over.")
