@@ -1,17 +1,21 @@
 """A round's updates as a K x D matrix, and a filter's verdict on them."""
 
-from collections.abc import Iterator, Sequence
+import copy
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
-BLOCK_VALUES = 1 << 18
+from .columns import Block, Columns, empty, library, serial_blas, widened
+
+CANCELLED = 1e-10
+"""A squared distance below this share of the two squared norms has lost too many digits."""
 
 
 class Updates:
-    """One row per client, ordered by id.
+    """One row per client, ordered by id. Every value is finite.
 
     Selecting, scaling or mixing rows gives a new `Updates` over the same memory, so the matrix
     is never copied and its Gram matrix is computed once. Results of size K or K x K are float64
@@ -42,7 +46,8 @@ class Updates:
         self.device = device or matrix.device
         self.width = matrix.shape[1]
         self.is_mixed = False
-        self._matrix = matrix
+        self._columns = Columns(matrix, self.device)
+        # A derived matrix is `_mixing` times the source's.
         self._source: Updates | None = None
         self._mixing: Tensor | None = None
 
@@ -51,17 +56,18 @@ class Updates:
 
     def select(self, keep: Tensor) -> "Updates":
         """The rows where a mask is true."""
-        rows = keep.nonzero()[:, 0]
-        ids = [self.ids[row] for row in rows.tolist()]
-        picked = torch.eye(len(self), dtype=torch.float64)[rows]
-        return self._derive(
-            picked, ids, self.buffers[rows], self.num_examples[rows], self.steps[rows]
-        )
+        rows = keep.cpu().nonzero()[:, 0]
+        if len(rows) == len(self):
+            return self
+        derived = self._derive(torch.eye(len(self), dtype=torch.float64)[rows])
+        derived.ids = tuple(self.ids[row] for row in rows.tolist())
+        derived.buffers = self.buffers[rows]
+        derived.num_examples, derived.steps = self.num_examples[rows], self.steps[rows]
+        return derived
 
     def scaled(self, factors: Tensor) -> "Updates":
         """Each row times its factor."""
-        mixing = torch.diag(factors.double())
-        return self._derive(mixing, self.ids, self.buffers, self.num_examples, self.steps)
+        return self._derive(torch.diag(factors.to("cpu", torch.float64)))
 
     def clipped(self, bound: float) -> "Updates":
         """Each row shortened to a norm of at most `bound`."""
@@ -69,60 +75,97 @@ class Updates:
 
     def mixed(self, mixing: Tensor) -> "Updates":
         """The rows of `mixing @ X`, which no longer belong to single clients."""
-        mixing = mixing.double()
-        buffers = mixing.to(self.buffers) @ self.buffers
-        return self._derive(mixing, None, buffers, mixing @ self.num_examples, mixing @ self.steps)
+        mixing = mixing.to("cpu", torch.float64)
+        derived = self._derive(mixing)
+        derived.ids, derived.is_mixed = tuple(range(len(mixing))), True
+        derived.buffers = mixing.to(self.buffers) @ self.buffers
+        derived.num_examples, derived.steps = mixing @ self.num_examples, mixing @ self.steps
+        return derived
 
     def blocks(self, columns: slice = slice(None)) -> Iterator[tuple[slice, Tensor]]:
         """The matrix, or some of its columns, in column blocks. Never write to a block."""
-        start, stop, _ = columns.indices(self.width)
-        step = max(1, BLOCK_VALUES // max(1, len(self._matrix)))
-        for left in range(start, stop, step):
-            span = slice(left, min(left + step, stop))
+        for span in self._columns.spans(columns):
             yield span, self.columns(span)
 
     def columns(self, index: slice | Tensor) -> Tensor:
         """Some columns of every row."""
-        block = self._matrix[:, index].to(self.device)
-        return block if self._mixing is None else self._mixing.to(block) @ block
+        if not self.is_mixed:
+            return torch.as_tensor(self._read(index))
+        with serial_blas():
+            return torch.as_tensor(self._read(index))
+
+    def map_columns(self, function: Callable[[Block], Block]) -> Tensor:
+        """One value for each column, from a function of a block: (K, n) -> (n,)."""
+        read, result = self._read, empty(self.width, self.device)
+        values = self._columns.operand(result)
+
+        def fill(spans: list[slice]) -> None:
+            for span in spans:
+                values[span] = function(read(span))
+
+        self._columns.sweep(fill)
+        return result
+
+    def sum_blocks(
+        self, function: Callable[[slice, Block], Block], columns: slice = slice(None)
+    ) -> Tensor:
+        """The sum of a small result over the blocks. It alone comes back from the device."""
+        read = self._read
+        sums = self._columns.sweep(lambda spans: sum(function(s, read(s)) for s in spans), columns)
+        return torch.as_tensor(sum(sums)).to("cpu", torch.float64)
 
     def row(self, index: int) -> Tensor:
         return self.combine(torch.eye(len(self), dtype=torch.float64)[index])
 
     def combine(self, weights: Tensor) -> Tensor:
         """The weighted sum of the rows: (K,) -> (D,)."""
-        weights = weights.double() if self._mixing is None else weights.double() @ self._mixing
-        return (weights.to(self._matrix) @ self._matrix).to(self.device)
+        mix = _mixer(self._over_source(weights.to("cpu", torch.float64)[None]), self._columns)
+        return (self if self._source is None else self._source).map_columns(lambda b: mix(b)[0])
 
     def mean(self) -> Tensor:
         return self.combine(torch.full((len(self),), 1 / len(self), dtype=torch.float64))
 
     def dot(self, vector: Tensor) -> Tensor:
         """Each row's inner product with a vector: (D,) -> (K,)."""
-        total = torch.zeros(len(self), dtype=torch.float64, device=self.device)
-        for span, block in self.blocks():
-            total += block.double() @ vector[span].double()
-        return total.cpu()
+        if self._source is not None and self._mixing is not None:
+            return self._mixing @ self._source.dot(vector)
+        other = self._columns.operand(vector)
+        return self.sum_blocks(lambda span, block: widened(block) @ widened(other[span]))
+
+    def distances_to(self, vector: Tensor) -> Tensor:
+        """Each row's distance from a vector: (D,) -> (K,)."""
+        other = self._columns.operand(vector)
+
+        def squares(span: slice, block: Block) -> Block:
+            wide = widened(block)
+            wide -= widened(other[span])
+            return _squares(wide)
+
+        return self.sum_blocks(squares).sqrt()
 
     @cached_property
     def gram(self) -> Tensor:
         if self._source is not None and self._mixing is not None:
-            return self._mixing @ self._source.gram @ self._mixing.T
-        total = torch.zeros(len(self), len(self), dtype=torch.float64, device=self.device)
-        for _, block in self.blocks():
-            wide = block.double()
-            total += wide @ wide.T
-        return ((total + total.T) / 2).cpu()
+            total = self._mixing @ self._source.gram @ self._mixing.T
+        else:
+            total = self.sum_blocks(lambda _, block: _products(widened(block)))
+        return (total + total.T) / 2
 
     @cached_property
     def norms(self) -> Tensor:
-        return self.gram.diagonal().clamp(min=0).sqrt()
+        """They take one pass over the matrix, unless its Gram matrix is at hand."""
+        if self.is_mixed or "gram" in vars(self):
+            return self.gram.diagonal().clamp(min=0).sqrt()
+        if self._source is not None and self._mixing is not None:
+            return self._mixing.abs() @ self._source.norms
+        return self.sum_blocks(lambda _, block: _squares(widened(block))).sqrt()
 
     @cached_property
     def squared_distances(self) -> Tensor:
-        squares = self.gram.diagonal()
-        distances = (squares[:, None] + squares[None, :] - 2 * self.gram).clamp(min=0)
-        return distances.fill_diagonal_(0)
+        """Exactly symmetric, and exactly alike for equal rows, so that their scores tie."""
+        distances = self._distances_among(torch.arange(len(self)), self.gram)
+        twins = (distances == 0).byte().argmax(dim=1)
+        return distances[twins][:, twins]
 
     @cached_property
     def cosines(self) -> Tensor:
@@ -131,24 +174,51 @@ class Updates:
     def model_gram(self, parameters: Tensor) -> Tensor:
         """Inner products between the clients' models, `parameters` plus each row."""
         along = self.dot(parameters)
-        return (
-            self.gram + along[:, None] + along[None, :] + parameters.double().square().sum().cpu()
-        )
+        return self.gram + (along[:, None] + along[None, :]) + norm(parameters) ** 2
 
-    def _derive(
-        self,
-        mixing: Tensor,
-        ids: Sequence[int] | None,
-        buffers: Tensor,
-        sizes: Tensor,
-        steps: Tensor,
-    ) -> "Updates":
-        derived = Updates(self._matrix, buffers=buffers, device=self.device)
-        derived.ids = tuple(range(len(mixing)) if ids is None else ids)
-        derived.num_examples, derived.steps = sizes, steps
-        derived.is_mixed = self.is_mixed or ids is None
+    def _distances_among(self, rows: Tensor, gram: Tensor) -> Tensor:
+        sizes = gram.diagonal()[:, None] + gram.diagonal()[None, :]
+        distances = (sizes - 2 * gram).clamp(min=0).fill_diagonal_(0)
+        doubtful = (distances < CANCELLED * sizes).fill_diagonal_(False)
+        # Measure each huddle of rows again from its first member. Subtracting pair by pair would
+        # let colluders who send one row cost the server a pass for every two of them.
+        while doubtful.any():
+            first = doubtful.any(dim=1).nonzero()[0]
+            huddle = torch.cat([first, doubtful[first[0]].nonzero()[:, 0]])
+            pairs = huddle[:, None], huddle[None, :]
+            distances[pairs] = self._distances_among(rows[huddle], self._offset_gram(rows[huddle]))
+            doubtful[pairs] = False
+        return distances
+
+    def _offset_gram(self, rows: Tensor) -> Tensor:
+        """The Gram matrix of some rows, each minus the first of them."""
+        index = self._columns.operand(rows)
+
+        def products(_: slice, block: Block) -> Block:
+            wide = widened(block[index])
+            return _products(wide - wide[0])
+
+        total = self.sum_blocks(products)
+        return (total + total.T) / 2
+
+    @cached_property
+    def _read(self) -> Callable[[slice | Tensor], Block]:
+        columns = self._columns
+        if self._mixing is None:
+            return columns.read
+        mix = _mixer(self._mixing, columns)
+        return lambda index: mix(columns.read(index))
+
+    def _over_source(self, mixing: Tensor) -> Tensor:
+        return mixing if self._mixing is None else mixing @ self._mixing
+
+    def _derive(self, mixing: Tensor) -> "Updates":
+        derived = copy.copy(self)
+        for name, member in vars(Updates).items():
+            if isinstance(member, cached_property):
+                vars(derived).pop(name, None)
         derived._source = self if self._source is None else self._source
-        derived._mixing = mixing if self._mixing is None else mixing @ self._mixing
+        derived._mixing = self._over_source(mixing)
         return derived
 
 
@@ -183,6 +253,47 @@ def cosines(gram: Tensor) -> Tensor:
     norms = gram.diagonal().clamp(min=0).sqrt()
     lengths = norms[:, None] * norms[None, :]
     return torch.where(lengths > 0, gram / lengths, 0.0).clamp(-1, 1)
+
+
+def norm(vector: Tensor) -> float:
+    """A vector's norm in float64, without a float64 copy of it."""
+    return float(Updates(vector[None]).norms)
+
+
+def _mixer(mixing: Tensor, columns: Columns) -> Callable[[Block], Block]:
+    """The cheapest way from a block to `mixing @ block`, in float32."""
+    used = mixing != 0
+    sizes = mixing.abs()[used]
+    # Clipping a row of 1e38, or stretching one of 1e-38, takes a factor that float32 cannot hold.
+    extreme = bool(((sizes < 1e-30) | (sizes > 1e30)).any())
+    mixing = mixing if extreme else mixing.float()
+    scales = bool((used.sum(dim=1) <= 1).all())
+    picks = scales and len(sizes) == len(mixing) and bool((sizes == 1).all() & (mixing >= 0).all())
+    rows = used.byte().argmax(dim=1) if scales else used.any(dim=0).nonzero()[:, 0]
+    gathers = scales or 2 * len(rows) <= columns.count
+    if scales:
+        mixing = mixing.sum(dim=1, keepdim=True)
+    elif gathers:
+        mixing = mixing[:, rows]
+    index, factors = columns.operand(rows), columns.operand(mixing)
+
+    def mix(block: Block) -> Block:
+        block = block[index] if gathers else block
+        if picks:
+            return block
+        block = widened(block) if extreme else block
+        result = factors * block if scales else factors @ block
+        return library(result).asarray(result, dtype=library(result).float32)
+
+    return mix
+
+
+def _products(wide: Block) -> Block:
+    return wide @ wide.T
+
+
+def _squares(wide: Block) -> Block:
+    return library(wide).linalg.vecdot(wide, wide)
 
 
 def _per_row(values: Sequence[float] | Tensor | None, count: int) -> Tensor:

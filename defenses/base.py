@@ -54,6 +54,10 @@ class Defense(Method):
     needs: ClassVar[tuple[Need, ...]] = ()
     defends: ClassVar[bool] = True
     """False for plain averaging, under which buffers are averaged too."""
+    mixes: ClassVar[bool] = False
+    """Whether the rows that it passes on no longer belong to single clients."""
+    tracks_clients: ClassVar[bool] = False
+    """Whether it remembers clients by id, and so cannot follow a stage that mixes."""
     stand_in: ClassVar[str | None] = None
     """The argument of `aggregate()` that replaces its needs. It arrives in `context.memo`."""
     assumes: ClassVar[str] = ""
@@ -62,9 +66,14 @@ class Defense(Method):
     """Where this departs from the method's paper or published code."""
 
     @property
-    def oracle(self) -> bool:
+    def is_oracle(self) -> bool:
         """Whether it asks for `context.true_attackers`. Results are labelled if so."""
         return False
+
+    @property
+    def reads_rows(self) -> bool:
+        """Whether it works on single updates, and so cannot follow the aggregator."""
+        return self.overrides("screen") or self.overrides("transform")
 
     def check(self, setting: Setting) -> list[str]:
         """At start-up: raise `InputError` if it can never work, and return any warnings."""

@@ -13,6 +13,7 @@ from ..core.model import Model
 from ..core.packing import State
 from ..core.recipe import Recipe
 from ..core.task import Shard, Task
+from ..core.updates import Updates
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Context:
         memo: Scratch space that lasts for this round.
         notes: Plain values for this round's record: effective options, whether a guarantee held.
         scores: Figures for the clients' records, by name and client id, beyond a verdict's.
+        bans: Clients to ban by id, which a verdict cannot do for those absent from the round.
         true_attackers: How many of the updates are hostile. Only a labelled oracle is told.
     """
 
@@ -71,12 +73,18 @@ class Context:
     memo: dict[str, Any] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)
     scores: dict[str, dict[int, float]] = field(default_factory=dict)
+    bans: set[int] = field(default_factory=set)
     true_attackers: int | None = None
 
     @property
     def parameters(self) -> Tensor:
         """w, the trainable part of the broadcast model."""
         return self.vector[: self.setting.layout.trainable]
+
+    def score(self, name: str, updates: Updates, values: Tensor) -> None:
+        """Record a figure for each row's client. Mixed rows have no client, so nothing is kept."""
+        if not updates.is_mixed:
+            self.scores[name] = dict(zip(updates.ids, values.tolist(), strict=True))
 
     def seed(self, *purpose: int | str) -> int:
         return seeds.derive(self.setting.seed, "defense", self.stage, self.round, *purpose)

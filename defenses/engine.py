@@ -67,7 +67,7 @@ class Engine:
         self.setting = setting
         self.warnings = startup.check(stages, setting)
         self.min_updates, self.strictest = startup.fewest_updates(stages)
-        self.oracles = [stage.name for stage in stages if stage.oracle]
+        self.oracles = [stage.name for stage in stages if stage.is_oracle]
         self.client_stages = [stage for stage in stages if stage.overrides("client_hook")]
         defended = any(s.defends and any(map(s.overrides, _SERVER_HOOKS)) for s in stages)
         self.buffers = ("median" if defended else "mean") if buffers == "auto" else buffers
@@ -103,7 +103,7 @@ class Engine:
         (start, stages), self._open = self._open, None
         before = self.state()
         for stage, context in stages:
-            context.true_attackers = true_attackers if stage.oracle else None
+            context.true_attackers = true_attackers if stage.is_oracle else None
 
         sieve = Sieve(updates)
         for label, clients in self._bans.items():
@@ -115,6 +115,8 @@ class Engine:
         else:
             for label, banned in sieve.bans.items():
                 self._bans[label].update(banned)
+            for _, context in stages:
+                self._bans[context.stage].update(context.bans)
 
         for _, context in stages:
             for name, values in context.scores.items():

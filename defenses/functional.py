@@ -9,7 +9,6 @@ from torch import Tensor
 from ..core.errors import InputError
 from ..core.layout import Entry, Layout
 from ..core.updates import Updates
-from . import startup
 from .context import Context, Setting
 from .engine import is_finite
 from .registry import DEFENSES
@@ -44,7 +43,8 @@ def aggregate(
     median for want of rows, this raises `InputError`.
     """
     stage = DEFENSES.build({**options, "name": name})
-    matrix = _floats("updates", updates)
+    # A plain mean shows a bad value in its result, and looking first would cost as much again.
+    matrix = _floats("updates", updates, check=stage.defends)
     if matrix.ndim != 2 or 0 in matrix.shape:
         raise InputError(
             f"updates has shape {tuple(matrix.shape)}. Give a matrix with one row per client."
@@ -71,16 +71,21 @@ def aggregate(
     start = given["global_model"] if "global_model" in given else matrix.new_zeros(1).expand(width)
     context = Context(setting, start, stage=name, memo=given)
     if stage.stand_in is None:
-        if stage.overrides("client_hook") or set(stage.needs) - {"head"}:
+        if stage.overrides("client_hook"):
+            raise InputError(f"{name} changes how clients train. Use it in a run.")
+        # A predictor's needs arise in evaluation, and nothing is evaluated here.
+        if set(stage.needs) - {"head"} and not stage.overrides("predictor"):
             raise InputError(f"{name} needs more than a matrix of updates. Use it in a Pipeline.")
-        startup.check([stage], setting)
+        stage.check(setting)
     elif stage.stand_in not in given:
         raise InputError(f"{name} has no server to train on here. Pass {stage.stand_in}.")
     change = Sieve(Updates(matrix, num_examples=sizes)).run([(stage, context)])
-    return matrix.new_zeros(width) if change is None else change
+    if change is None:
+        return matrix.new_zeros(width)
+    return change if stage.defends else _floats("updates", change)
 
 
-def _floats(name: str, values: Any, length: int | None = None) -> Tensor:
+def _floats(name: str, values: Any, length: int | None = None, check: bool = True) -> Tensor:
     try:
         if isinstance(values, list | tuple) and values and hasattr(values[0], "shape"):
             values = torch.stack([torch.as_tensor(row) for row in values])
@@ -90,6 +95,6 @@ def _floats(name: str, values: Any, length: int | None = None) -> Tensor:
     if length is not None and tensor.shape != (length,):
         raise InputError(f"{name} has shape {tuple(tensor.shape)}, and should have ({length},).")
     # A finite sum is the cheapest proof, but a sum can also overflow.
-    if not (bool(tensor.sum().isfinite()) or is_finite(tensor)):
+    if check and not (bool(tensor.sum().isfinite()) or is_finite(tensor)):
         raise InputError(f"{name} holds NaN or infinity, as float32. Leave such values out.")
     return tensor

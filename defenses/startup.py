@@ -64,14 +64,21 @@ def _first_starved(stages: Sequence[Defense], count: int) -> Defense | None:
 
 
 def _check_order(stages: Sequence[Defense]) -> None:
-    aggregator = None
+    aggregator = mixer = None
     for stage in stages:
+        if mixer and stage.tracks_clients:
+            raise InputError(
+                f"{stage.name} remembers each client, but follows {mixer}, which mixes their "
+                f"updates. Remove {mixer}, or put it after {stage.name} if that is a filter."
+            )
+        if stage.mixes:
+            mixer = stage.name
         if aggregator and stage.overrides("aggregate"):
             raise InputError(
                 f"{aggregator} and {stage.name} both combine the updates into one, and a "
                 f"pipeline can do that only once. Remove one of them."
             )
-        if aggregator and (stage.overrides("screen") or stage.overrides("transform")):
+        if aggregator and stage.reads_rows:
             raise InputError(
                 f"{stage.name} works on single updates, but follows {aggregator}, which has "
                 f"combined them. Put {stage.name} before {aggregator}."

@@ -32,6 +32,5 @@ class NormClipping(Defense):
 def clip(updates: Updates, bound: float, context: Context) -> Updates:
     """The clipped rows. Their norms before clipping go into the records."""
     context.notes["clipped"] = int((updates.norms > bound).sum())
-    if not updates.is_mixed:
-        context.scores["norm"] = dict(zip(updates.ids, updates.norms.tolist(), strict=True))
+    context.score("norm", updates, updates.norms)
     return updates.clipped(bound)

@@ -26,10 +26,8 @@ class TrimmedMean(Defense):
 
     def check(self, setting: Setting) -> list[str]:
         if self.beta and not self._trimmed(setting.invited):
-            return [
-                f"trimmed_mean: beta={self.beta} of {setting.invited} updates trims nothing, "
-                f"so this is the plain mean."
-            ]
+            share = f"beta={self.beta} of {setting.invited} updates"
+            return [f"trimmed_mean: {share} trims nothing, so this is the plain mean."]
         return []
 
     def aggregate(self, updates: Updates, context: Context) -> Aggregate:

@@ -38,12 +38,7 @@ class Krum(Defense):
         return {"f": 0}
 
     def check(self, setting: Setting) -> list[str]:
-        if setting.invited >= 2 * self.f + 3:
-            return []
-        return [
-            f"{self.name}: its guarantee for f={self.f} needs {2 * self.f + 3} updates, "
-            f"and a round has at most {setting.invited}."
-        ]
+        return guarantee_warnings(self.name, self.f, 2 * self.f + 3, setting)
 
     def most_rows(self, count: int) -> int:
         return 1
@@ -63,3 +58,10 @@ def krum_scores(squared_distances: Tensor, neighbours: int) -> Tensor:
     """Sum each row's distances to its nearest others: (K, K) -> (K,)."""
     nearest = squared_distances.sort(dim=1).values
     return nearest[:, 1 : neighbours + 1].sum(dim=1)  # column 0 is the row itself
+
+
+def guarantee_warnings(name: str, f: int, needed: int, setting: Setting) -> list[str]:
+    if setting.invited >= needed:
+        return []
+    limit = f"a round has at most {setting.invited}"
+    return [f"{name}: its guarantee for f={f} needs {needed} updates, and {limit}."]

@@ -1,0 +1,48 @@
+"""Weak DP: clip every update, and add a little Gaussian noise to their mean.
+
+Sun et al., arXiv 2019.
+
+The noise is added before the server's step, so the model receives it times the server's rate. It
+is meant to wash out a backdoor, and gives no privacy guarantee.
+"""
+
+from typing import Any
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from ...core.updates import Updates
+from .._backfed import by_dataset
+from ..base import Defense
+from ..context import Context
+from ..registry import defense
+from .norm_clipping import clip
+
+
+@defense("weak_dp")
+class WeakDP(Defense):
+    bound: float = Field(3.0, gt=0, description="Largest norm of an update.")
+    sigma: float = Field(0.025, ge=0, description="Standard deviation of the noise.")
+
+    assumes = "The main task bears noise that the backdoor does not."
+    cost = "Two passes over the updates, and D random numbers."
+    differs = (
+        "The defaults are the BackFed paper's for CIFAR-10. For Tiny-ImageNet, BackFed's "
+        "configuration has sigma = 0.01; `compat: backfed` follows its paper."
+    )
+
+    @classmethod
+    def backfed(cls, dataset: str) -> dict[str, Any]:
+        return by_dataset(dataset, "bound", 3.0, 2.0, 15.0)
+
+    def transform(self, updates: Updates, context: Context) -> Updates:
+        return clip(updates, self.bound, context)
+
+    def adjust(self, step: Tensor, counted: Updates, context: Context) -> Tensor:
+        return noisy(step, self.sigma, context.generator("noise", device=step.device))
+
+
+def noisy(values: Tensor, sigma: float, generator: torch.Generator) -> Tensor:
+    """A copy with Gaussian noise added."""
+    return torch.empty_like(values).normal_(0, sigma, generator=generator).add_(values)
