@@ -52,5 +52,6 @@ def _with_tls(connection: socket.socket, address: Address, security: Security) -
                 return "the connection broke off", False
         except (ssl.SSLError, ConnectionResetError):
             pass
-    state = "was not signed by the server's --tls-ca" if security.tls_cert else "is missing"
+    state = "has expired, or was not signed by the server's --tls-ca"
+    state = state if security.tls_cert else "is missing"
     return f"the client certificate {state}. Give --tls-cert and --tls-key that it accepts.", True

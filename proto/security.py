@@ -9,6 +9,7 @@ from pathlib import Path
 from ..core.errors import InputError
 
 TOKEN_VARIABLE = "FEDSIEGE_TOKEN"
+_FILE_BYTES = 1 << 20  # far more than a token, should the path name a data set by mistake
 
 
 @dataclass(frozen=True)
@@ -28,33 +29,50 @@ class Security:
     @cached_property
     def token(self) -> str:
         if self.token_file is None:
-            token = os.environ.get(TOKEN_VARIABLE, "").strip()
+            source, token = TOKEN_VARIABLE, os.environ.get(TOKEN_VARIABLE, "").strip()
         else:
-            try:
-                token = self.token_file.read_text("utf-8-sig", errors="replace").strip()
-            except OSError as error:
-                raise InputError(f"--token-file: {self.token_file}: {error.strerror}.") from None
+            source = f"--token-file {self.token_file}"
+            token = _read(self.token_file, "--token-file").decode("utf-8-sig", "replace").strip()
             if not token:
-                raise InputError(f"--token-file: {self.token_file} is empty. Put the token in it.")
+                raise InputError(f"{source} is empty. Put the token in it.")
         if not (token.isascii() and token.isprintable()) or len(token) > 1024:
-            raise InputError("the join token must be one line of at most 1,024 ASCII characters.")
+            raise InputError(
+                f"{source}: a join token is one line of at most 1,024 ASCII characters, "
+                "saved as UTF-8."
+            )
         return token
 
     def ssl_context(self) -> ssl.SSLContext:
         """The files, loaded by `ssl`, which says what is wrong with them where gRPC does not."""
-        if (self.tls_cert is None) != (self.tls_key is None):
+        cert, key, ca = self.tls_cert, self.tls_key, self.tls_ca
+        if (cert is None) != (key is None):
             raise InputError("--tls-cert and --tls-key go together. Give both, or neither.")
+        for flag, path in (("--tls-cert", cert), ("--tls-key", key), ("--tls-ca", ca)):
+            if path:
+                _read(path, flag)  # `ssl` would not say which file it cannot open
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.set_alpn_protocols(["h2"])
         try:
-            if self.tls_ca:
-                files = f"--tls-ca {self.tls_ca}"
-                context.load_verify_locations(self.tls_ca)
-            if self.tls_cert:
-                files = f"--tls-cert {self.tls_cert} with --tls-key {self.tls_key}"
-                context.load_cert_chain(self.tls_cert, self.tls_key, password="")
+            if ca:
+                context.load_verify_locations(ca)
+        except OSError:
+            raise InputError(f"--tls-ca {ca} holds no certificate. Give one in PEM.") from None
+        try:
+            if cert:
+                context.load_cert_chain(cert, key, password="")
         except OSError as error:
+            if getattr(error, "reason", "") in ("KEY_VALUES_MISMATCH", "NO_CERTIFICATE_ASSIGNED"):
+                raise InputError(f"--tls-key {key} is not the key of --tls-cert {cert}.") from None
             raise InputError(
-                f"cannot use {files}: {error.strerror}. Give readable, unencrypted PEM files."
+                f"cannot use --tls-cert {cert} with --tls-key {key}: {error.strerror}. Give a "
+                "certificate and its key as unencrypted PEM files."
             ) from None
         return context
+
+
+def _read(path: Path, flag: str) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(_FILE_BYTES)
+    except OSError as error:
+        raise InputError(f"{flag} {path}: {error.strerror}.") from None
