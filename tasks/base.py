@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -24,6 +25,7 @@ class Samples:
     Attributes:
         root: What the server holds for defenses. If None, it is drawn from `train`.
         mapped: The tensors are private mappings of cached files, so rows may be moved in place.
+        notes: What the user should know about how the files were read.
     """
 
     info: TaskInfo
@@ -31,6 +33,7 @@ class Samples:
     test: Shard
     root: Shard | None = None
     mapped: bool = False
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Data:
     train: Shard
     test: Shard
     root: Shard
+    notes: tuple[str, ...] = ()
 
 
 class Source(Method):
@@ -52,12 +56,12 @@ class Source(Method):
     def default_model(self) -> str:
         return "cnn"
 
-    def default_partition(self) -> str:
+    def default_partition(self, path: str | None) -> str:
         return "dirichlet"
 
+    @abstractmethod
     def read(self, path: Path | None) -> Samples:
         """The samples in `task.path`, which exists, or in a download if there is no path."""
-        raise NotImplementedError
 
 
 class Architecture(Method):
@@ -74,16 +78,16 @@ class Architecture(Method):
                 "suits it."
             )
 
+    @abstractmethod
     def build(self, info: TaskInfo) -> nn.Module:
         """A module from a batch of normalised inputs to logits or forecasts."""
-        raise NotImplementedError
 
 
 class Partition(Method):
     """A way to divide the training samples."""
 
+    @abstractmethod
     def split(
         self, data: Data, population: int, random: np.random.Generator
     ) -> list[NDArray[np.int64]]:
         """Each client's indices into `data.train`, which has a sample for every client."""
-        raise NotImplementedError

@@ -36,12 +36,16 @@ class TaskConfig(Options):
     @field_validator("model", "partition", mode="before")
     @classmethod
     def _suit_the_dataset(cls, given: Any, info: ValidationInfo) -> Any:
-        source: Source = info.data.get("dataset") or Source()  # absent if it was refused
+        source: Source = info.data.get("dataset") or DATASETS.build("digits")  # if it was refused
+        is_model = info.field_name == "model"
+        usual = (
+            source.default_model() if is_model else source.default_partition(info.data.get("path"))
+        )
         if given is None:
-            is_model = info.field_name == "model"
-            given = source.default_model() if is_model else source.default_partition()
+            given = usual
         if isinstance(given, str):
             given = {"name": given}
         if isinstance(given, Mapping):
-            return {**source.method_defaults.get(str(given.get("name")), {}), **given}
+            name = str(given.get("name", usual))
+            return {"name": name, **source.method_defaults.get(name, {}), **given}
         return given

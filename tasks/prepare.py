@@ -1,5 +1,6 @@
 """The server's side of a task: load a dataset, and divide it among clients."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -14,6 +15,8 @@ from .base import Data, Samples
 from .config import TaskConfig
 
 __all__ = ["Data", "load", "load_pool", "split"]
+
+_log = logging.getLogger(__name__)
 
 
 def load(config: TaskConfig, seed: int) -> Data:
@@ -40,7 +43,9 @@ def load(config: TaskConfig, seed: int) -> Data:
     if config.test_samples is not None and config.test_samples < len(test):
         kept = torch.randperm(len(test), generator=generator(0, "test"))[: config.test_samples]
         test = test[kept.sort().values]
-    return Data(samples.info, samples.train, test, samples.root)
+    for note in samples.notes:
+        _log.warning("%s: %s.", config.dataset.name, note)
+    return Data(samples.info, samples.train, test, samples.root, samples.notes)
 
 
 def split(config: TaskConfig, data: Data, population: int, seed: int) -> list[Tensor]:
@@ -106,6 +111,9 @@ def _hold_out(samples: Samples, count: int | None, random: torch.Generator) -> S
         )
     chosen = torch.randperm(size, generator=random)[:count]
     root = train[chosen]
+    if samples.info.kind == "next_word":  # each window carries on from the one before it
+        kept = torch.ones(size, dtype=torch.bool).index_fill_(0, chosen, False)
+        return replace(samples, train=train[kept], root=root)
     holes = chosen[chosen < size - count]
     last = torch.arange(size - count, size)
     last = last[~torch.isin(last, chosen)]

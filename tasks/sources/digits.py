@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ...core.errors import InputError
 from ...core.seeds import generator
 from ...core.task import Shard, TaskInfo
 from ..base import Samples, Source
 from ..registry import dataset
+from ._files import refuse_path
 
 _TEST_IMAGES = 360
 
@@ -23,11 +23,7 @@ class Digits(Source):
     """Handwritten digits of 8 x 8 pixels. Needs no download."""
 
     def read(self, path: Path | None) -> Samples:
-        if path is not None:
-            raise InputError(
-                f"task.path is {path}, but digits is built in and reads no file. "
-                "Set task.dataset to the dataset that the path holds, or leave the path out."
-            )
+        refuse_path(self.name, path)
         # Reading the file takes 10 ms, and importing scikit-learn to do so takes a second.
         package = find_spec("sklearn")
         assert package and package.origin
