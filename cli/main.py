@@ -51,7 +51,7 @@ def main() -> None:
         status = error.exit_status
         caller.tell(str(error))
         print(f"error: {error}", file=sys.stderr)
-    except Exception:
+    except Exception:  # noqa: BLE001 - a bug: show it, and still leave through the exit below
         status = 1
         traceback.print_exc()
     try:

@@ -10,6 +10,8 @@ from collections.abc import Callable, Sequence
 from multiprocessing.connection import wait
 from typing import Any, Literal
 
+from ..core.files import allow_many_open
+
 StartMethod = Literal["fork", "spawn"]
 
 DEFAULT_START: StartMethod = "fork" if sys.platform == "linux" else "spawn"
@@ -22,6 +24,7 @@ def run_pool(workers: Sequence[Callable[[], int]], method: StartMethod) -> int:
     CUDA, which do not survive a fork. If its own parent ends, the workers are killed.
     """
     context: Any = multiprocessing.get_context(method)
+    allow_many_open()
     gc.freeze()  # or each child's first collection would copy every page that holds an object
     children = [context.Process(target=_child, args=(worker,)) for worker in workers]
     parent = multiprocessing.parent_process()

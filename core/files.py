@@ -1,6 +1,8 @@
-"""Writing a file so that a crash leaves either the old one or the new one."""
+"""Files that survive a crash whole, and enough descriptors for a large federation."""
 
 import os
+import resource
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -23,3 +25,11 @@ def sync_folder(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def allow_many_open() -> None:
+    """Each client costs descriptors, and shells allow as few as 256 unless asked."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 1 << 15 if hard == resource.RLIM_INFINITY else hard
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

@@ -246,7 +246,7 @@ async def _in_thread(work: Callable[[], T]) -> T:
     def run() -> None:
         try:
             future.set_result(work())
-        except BaseException as error:
+        except BaseException as error:  # noqa: BLE001 - raised again by the future
             future.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()

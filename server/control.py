@@ -2,27 +2,24 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
 import grpc
-from google.protobuf.message import DecodeError
 
 from ..proto import federation_pb2 as pb
 from .hub import Hub
 from .invitation import printable
 from .roster import Worker
-from .rpc import Call, metadata
+from .rpc import Call, Refused, metadata, parse
 
 log = logging.getLogger(__name__)
-
-_UNANSWERED_TASKS = 1_000
 
 
 class Control:
     def __init__(self, hub: Hub) -> None:
         self._hub, self._roster = hub, hub.roster
-        self._seen: set[int] = set()
         self._stop: pb.ServerMessage | None = None
         self._leaving = False
 
@@ -30,14 +27,16 @@ class Control:
         worker = self._roster.join(request, metadata(call, "token"))
         return pb.JoinReply(run=self._roster.run, worker=worker.id, secret=worker.secret)
 
-    async def stream(self, messages: AsyncIterator[pb.WorkerMessage], call: Call) -> None:
+    async def stream(self, messages: AsyncIterator[bytes], call: Call) -> None:
         worker = self._roster.authorise(metadata(call, "worker"), metadata(call, "secret"))
+        worker.check_pace()
         if worker.connected:  # it saw its old connection fail before we did
             self._disconnect(worker)
         worker.outbox = outbox = asyncio.Queue[pb.ServerMessage | None]()
+        worker.stream = asyncio.current_task()
         worker.joined_at = float("-inf")
-        kind = "rejoined" if worker.id in self._seen else "joined"
-        self._seen.add(worker.id)
+        kind = "rejoined" if worker.connections else "joined"
+        worker.connections.append(time.monotonic())
         self._hub.event(kind, worker=worker.id, name=worker.name, pid=worker.pid)
         if self._stop:
             worker.send(self._stop)
@@ -47,10 +46,10 @@ class Control:
 
         async def listen() -> None:
             try:
-                with suppress(DecodeError, grpc.aio.BaseError):
+                with suppress(Refused, grpc.aio.BaseError):
                     async for message in messages:
                         if worker.outbox is outbox:
-                            self._take(worker, message)
+                            self._take(worker, parse(pb.WorkerMessage, message))
             finally:
                 if worker.outbox is outbox:
                     self._disconnect(worker)
@@ -58,7 +57,7 @@ class Control:
         listener = asyncio.create_task(listen())
         try:
             with suppress(grpc.aio.BaseError):
-                while (message := await outbox.get()) and len(worker.tasks) < _UNANSWERED_TASKS:
+                while message := await outbox.get():
                     await call.write(message)
         finally:
             listener.cancel()

@@ -9,6 +9,7 @@ from grpc_health.v1 import health, health_pb2_grpc
 from prometheus_client import start_http_server
 
 from ..core.errors import InputError
+from ..core.files import allow_many_open
 from ..proto import federation_pb2 as pb
 from ..proto.address import Address
 from ..proto.channels import SERVER_OPTIONS, bind, cannot_listen
@@ -54,6 +55,7 @@ async def listening(
     network: Network, hub: Hub, control: Control, beside: Sequence[grpc.GenericRpcHandler]
 ) -> AsyncIterator[tuple[Address, Address]]:
     """Serve until the block ends. Gives the federation's address and the metrics' address."""
+    allow_many_open()
     async with AsyncExitStack() as stack:
 
         async def serve(
@@ -86,18 +88,16 @@ def _federation_service(control: Control, transfers: Transfers) -> grpc.GenericR
         "fedsiege.v1.Federation",
         {
             "Join": grpc.unary_unary_rpc_method_handler(
-                refusing(control.join), pb.JoinRequest.FromString, pb.JoinReply.SerializeToString
+                refusing(control.join, pb.JoinRequest), None, pb.JoinReply.SerializeToString
             ),
             "Control": grpc.stream_stream_rpc_method_handler(
-                refusing(control.stream),
-                pb.WorkerMessage.FromString,
-                pb.ServerMessage.SerializeToString,
+                refusing(control.stream), None, pb.ServerMessage.SerializeToString
             ),
             "Download": grpc.unary_stream_rpc_method_handler(
-                refusing(transfers.download), pb.DownloadRequest.FromString
+                refusing(transfers.download, pb.DownloadRequest)
             ),
             "Upload": grpc.stream_unary_rpc_method_handler(
-                refusing(transfers.upload), response_serializer=pb.Receipt.SerializeToString
+                refusing(transfers.upload), None, pb.Receipt.SerializeToString
             ),
         },
     )

@@ -5,8 +5,10 @@ import hmac
 import itertools
 import secrets
 import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import grpc
 
@@ -17,6 +19,8 @@ from .rpc import Refused
 
 MAX_WORKERS = 10_000
 _RESERVATION_S = 10.0  # between Join and the control stream
+_CONNECTIONS, _CONNECTIONS_S = 10, 10.0  # the most that one worker may open in that time
+_BACKLOG = 1_000  # of unread messages, or of tasks not reported on
 
 
 @dataclass(eq=False)
@@ -25,6 +29,8 @@ class Worker:
 
     Attributes:
         outbox: The control stream's queue while connected. None on the queue ends the stream.
+        stream: The handler of that stream.
+        connections: When its last few streams began.
         holds: The client that it is prepared to act as, and the digest of that client's state.
         preparing: The client whose brief it may fetch.
         tasks: The clients of the tasks that it has not yet reported on, by task id.
@@ -37,6 +43,8 @@ class Worker:
     secret: str = ""
     joined_at: float = float("-inf")
     outbox: asyncio.Queue[pb.ServerMessage | None] | None = None
+    stream: asyncio.Task[Any] | None = None
+    connections: deque[float] = field(default_factory=lambda: deque(maxlen=_CONNECTIONS))
     ready: bool = False
     holds: tuple[int, str] | None = None
     preparing: int | None = None
@@ -52,9 +60,16 @@ class Worker:
     def taken(self) -> bool:
         return self.connected or time.monotonic() < self.joined_at + _RESERVATION_S
 
+    def check_pace(self) -> None:
+        recent = self.connections
+        if len(recent) == _CONNECTIONS and time.monotonic() < recent[0] + _CONNECTIONS_S:
+            raise Refused(grpc.StatusCode.UNAVAILABLE, "this worker reconnects too often.")
+
     def send(self, message: pb.ServerMessage) -> None:
         if self.outbox is not None:
             self.outbox.put_nowait(message)
+            if self.stream and max(self.outbox.qsize(), len(self.tasks)) > _BACKLOG:
+                self.stream.cancel()
 
     def prepare(self, client: int, state_digest: str) -> None:
         self.preparing, self.holds = client, None
@@ -101,6 +116,7 @@ class Roster:
             )
         place = self._place(request)
         worker = self.workers.setdefault(place, Worker(place))
+        worker.check_pace()
         if not (request.secret and self._proves(request.secret, place)):
             nonce = secrets.token_hex(8)
             request.secret = f"{nonce}.{sign(self._key, place, nonce)}"

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import grpc
@@ -9,6 +10,9 @@ from google.protobuf.message import DecodeError, Message
 
 Call = grpc.aio.ServicerContext[Any, Any]
 M = TypeVar("M", bound=Message)
+
+MAX_REQUEST_BYTES = 1 << 16
+"""For every message but a chunk. Parsing runs on the event loop, beside the round's clock."""
 
 
 class Refused(Exception):
@@ -19,13 +23,15 @@ class Refused(Exception):
         self.code = code
 
 
-def refusing(handler: Callable[[Any, Call], Awaitable[Any]]) -> Any:
-    """Turn a handler's `Refused` into the call's status."""
+def refusing(
+    handler: Callable[[Any, Call], Awaitable[Any]], kind: type[Message] | None = None
+) -> Any:
+    """Turn a handler's `Refused` into the call's status. A request is first parsed as `kind`."""
 
     @functools.wraps(handler)
     async def guarded(request: Any, call: Call) -> Any:
         try:
-            return await handler(request, call)
+            return await handler(parse(kind, request) if kind else request, call)
         except Refused as refusal:
             code, message = refusal.code, str(refusal)
         await call.abort(code, message)
@@ -39,7 +45,12 @@ def metadata(call: Call, key: str) -> Any:
 
 def header(call: Call, kind: type[M]) -> M:
     """The message that a streaming upload carries in its metadata."""
-    try:
-        return kind.FromString(metadata(call, "header-bin") or b"")
-    except DecodeError:
-        raise Refused(grpc.StatusCode.INVALID_ARGUMENT, "header-bin cannot be read.") from None
+    return parse(kind, metadata(call, "header-bin") or b"")
+
+
+def parse(kind: type[M], data: bytes | None) -> M:
+    if data is not None and len(data) <= MAX_REQUEST_BYTES:
+        with suppress(DecodeError):
+            return kind.FromString(data)
+    problem = f"expected a {kind.__name__} of at most {MAX_REQUEST_BYTES >> 10} KiB."
+    raise Refused(grpc.StatusCode.INVALID_ARGUMENT, problem)

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from processes import Site
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -25,3 +26,33 @@ def shared():
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["FEDSIEGE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def site(tmp_path):
+    """Runs `fedsiege` commands as real processes: see tests/support/processes.py."""
+    with Site(tmp_path) as site:
+        yield site
+
+
+@pytest.fixture(scope="module")
+def module_site(tmp_path_factory):
+    with Site(tmp_path_factory.mktemp("site")) as site:
+        yield site
+
+
+@pytest.fixture
+def scripted():
+    """Starts a raw-protocol client for each script, with ids counted from `first`."""
+    from raw_client import RawClient
+
+    clients = []
+
+    def start(server, *scripts, first=0):
+        new = [RawClient(server.address, first + i, script) for i, script in enumerate(scripts)]
+        clients.extend(new)
+        return [client.start() for client in new]
+
+    yield start
+    for client in clients:
+        client.close()

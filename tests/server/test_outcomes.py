@@ -1,0 +1,158 @@
+"""Every invitation ends in one outcome. The server is a real process, and so are honest clients."""
+
+import signal
+import time
+
+import numpy as np
+import pytest
+from raw_client import chunks_of
+
+
+def federation(size, *more):
+    clients = f"clients={{population: {size}, per_round: {size}}}"
+    return (clients, "attack=null", "task.model=mlp", "training.epochs=1", *more)
+
+
+def filled_with(value):
+    return lambda client, task: client.upload(task, chunks_of(np.full(task.values, value)))
+
+
+def silent(client, task):
+    client.cancelled(task)
+
+
+def after(seconds):
+    def script(client, task):
+        time.sleep(seconds)
+        return client.upload(task)
+
+    return script
+
+
+def outcomes(run, **where):
+    return [row["outcome"] for row in run.rows("updates", **where)]
+
+
+def test_the_five_outcomes_in_one_round(site, scripted):
+    server = site.server(
+        *federation(
+            7, "rounds=1", "admission.deadline=4s", "defense={name: multi_krum, f: 0, m: 3}"
+        )
+    )
+    site.client(server, "--id", 0, "--processes", 3)
+    scripted(server, filled_with(9), silent, filled_with(np.nan), lambda c, t: c.close(), first=3)
+    server.succeeds()
+
+    rows = server.out.rows("updates")
+    assert outcomes(server.out) == [*["accepted"] * 3, "filtered", "late", "invalid", "lost"]
+    assert [row["latency_s"] is not None for row in rows] == [True] * 4 + [False] * 3
+    assert rows[4]["censored_s"] == pytest.approx(4, abs=1)
+    assert "deadline" in rows[4]["reason"] and "not finite" in rows[5]["reason"]
+    assert sum(server.out.summary["outcomes"].values()) == 7
+
+
+def test_keep_fastest_closes_at_the_first_valid_updates(site, scripted):
+    server = site.server(*federation(4, "rounds=2", "admission.keep_fastest=0.5"))
+    scripted(server, silent, after(0.2), filled_with(np.inf), after(0.4))
+    server.succeeds()
+
+    assert outcomes(server.out) == ["late", "accepted", "invalid", "accepted"] * 2
+
+
+def test_stragglers_that_finish_have_a_true_latency_and_no_say(site, scripted):
+    def slow_and_wild(client, task):
+        time.sleep(1.5)
+        return filled_with(1000)(client, task)
+
+    admission = "admission={keep_fastest: 0.5, stragglers: finish}"
+    server = site.server(*federation(2, "rounds=2", admission))
+    scripted(server, None, slow_and_wild)
+    server.succeeds()
+
+    late, rounds = server.out.rows("updates", client=1), server.out.rows("rounds")
+    assert [(row["outcome"], row["censored_s"]) for row in late] == [("late", None)] * 2
+    assert all(
+        row["latency_s"] >= 1.5 > r["duration_s"] for row, r in zip(late, rounds, strict=True)
+    )
+    assert rounds[0]["accuracy"] == rounds[1]["accuracy"]
+
+
+def test_a_relative_deadline_is_a_multiple_of_the_calibrated_median(site, scripted):
+    admission = "admission={deadline: 2x, calibration_rounds: 1}"
+    server = site.server(*federation(3, "rounds=2", admission))
+    scripted(server, after(0.1), after(0.5), after(2.5))
+    server.succeeds()
+
+    median = server.out.rows("updates", round=1, client=1)[0]["latency_s"]
+    assert server.out.rows("rounds")[1]["rule"]["deadline_s"] == pytest.approx(2 * median)
+    assert outcomes(server.out) == ["accepted"] * 5 + ["late"]
+
+
+def test_the_liveness_timeout_ends_a_round_with_no_timing_policy(site, scripted):
+    server = site.server(*federation(2, "rounds=1", "admission.timeout=1.5"))
+    scripted(server, None, silent)
+    server.succeeds()
+
+    assert outcomes(server.out) == ["accepted", "late"]
+    assert "admission.timeout" in server.out.rows("updates")[1]["reason"]
+
+
+def test_too_few_updates_for_the_rule_is_a_counted_fallback(site, scripted):
+    server = site.server(*federation(3, "rounds=2", "defense={name: krum, f: 0}"))
+    scripted(server, None, None, filled_with(np.nan))
+    server.succeeds()
+
+    assert server.out.summary["fallback_rounds"] == 2
+    assert "Fallback: 2" in server.output
+
+
+def test_a_frozen_client_costs_its_deadline_and_takes_part_when_it_wakes(site):
+    server = site.server(*federation(2, "rounds=100000", "admission.deadline=1.5s"))
+    run, (_, sleeper) = server.out, site.clients(server, 2)
+    server.until(lambda: run.rows("rounds"))
+
+    sleeper.signal(signal.SIGSTOP)
+    server.until(lambda: outcomes(run, client=1).count("late") >= 2)
+    sleeper.signal(signal.SIGCONT)
+    server.until(lambda: outcomes(run, client=1)[-1] == "accepted")
+
+    assert max(row["duration_s"] for row in run.rows("rounds")) == pytest.approx(1.5, abs=0.5)
+    assert not run.rows("events", event="lost")
+    assert {row["pid"] for row in run.rows("updates", client=1)} == {sleeper.pid}
+
+
+def test_a_killed_client_is_lost_and_rejoins_under_its_id(site):
+    server = site.server(*federation(2, "rounds=100000"))
+    run, (_, victim) = server.out, site.clients(server, 2)
+    server.until(lambda: run.rows("rounds"))
+
+    victim.signal(signal.SIGKILL)
+    server.until(lambda: run.rows("updates", client=1, outcome="lost"))
+    heir = site.client(server, "--id", 1)
+    server.until(lambda: run.rows("updates", client=1, outcome="accepted", pid=heir.pid))
+
+    assert [e["event"] for e in run.rows("events", worker=1)] == ["joined", "lost", "rejoined"]
+    assert set(outcomes(run, client=0)) == {"accepted"}
+
+
+def test_a_spare_stands_in_for_a_client_that_has_gone(site):
+    server = site.server(*federation(2, "rounds=100000"))
+    run, (_, victim) = server.out, site.clients(server, 2)
+    server.until(lambda: run.rows("rounds"))
+    spare = site.client(server)
+    server.until(lambda: run.rows("events", event="joined", worker=2))
+
+    victim.signal(signal.SIGKILL)
+
+    assert server.until(lambda: run.rows("updates", client=1, outcome="accepted", pid=spare.pid))
+
+
+def test_dispatch_order_favours_no_client(site, scripted):
+    words = ("rounds=200", "evaluate_every=null", "checkpoint_every=null")
+    server = site.server(*federation(4, *words))
+    scripted(server, *[None] * 4)
+    server.succeeds()
+
+    sent = np.array([row["dispatch_s"] for row in server.out.rows("updates")]).reshape(200, 4)
+    first = np.bincount(sent.argmin(axis=1), minlength=4)
+    assert ((first - 50) ** 2 / 50).sum() < 16.27  # chi-squared, 3 degrees of freedom, p = 0.001
