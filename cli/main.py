@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from ..core.errors import FedsiegeError
-from . import caller, federation, terminal
+from . import caller, federation, sweeps, terminal
+from .arguments import Plugins, load_plugins
 
 app = typer.Typer(
     help="Attacks and defenses in federated learning, on real processes and a real clock.",
@@ -22,16 +23,20 @@ app = typer.Typer(
 app.command()(federation.run)
 app.command()(federation.server)
 app.command()(federation.client)
+app.command()(sweeps.sweep)
+app.command()(sweeps.report)
 
 
 @app.command("list")
 def list_methods(
     name: Annotated[str | None, typer.Argument(help="A method or preset to describe.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the names as JSON.")] = False,
+    plugin: Plugins = None,
 ) -> None:
     """Name the datasets, models, attacks, defenses and presets, or describe one."""
     from ..lab import catalogue
 
+    load_plugins(plugin)
     if name is not None:
         print(catalogue.describe(name))
     elif as_json:

@@ -6,7 +6,7 @@ triggers see: floats, with pixels in [0, 1], or token ids. *Normalised* is what 
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -92,6 +92,8 @@ class TaskInfo(Options):
     # Series: the persistence forecast repeats this many of a window's last rows.
     season: int = 1
     group_names: tuple[str, ...] = ()
+    # The user's own loss, optimiser and metrics, as `task.objective` spells them.
+    objective: dict[str, Any] | None = None
 
 
 class Task(Protocol):

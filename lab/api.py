@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ def run(
     out: str | os.PathLike[str] | None = None,
     resume: bool = False,
     quiet: bool = False,
+    plugins: Sequence[str | os.PathLike[str]] = (),
 ) -> StoredRun:
     """Run a preset or a YAML file, as `fedsiege run` does, and return what it stored.
 
@@ -32,6 +33,7 @@ def run(
     words = [f"{key}={_as_yaml(value)}" for key, value in (overrides or {}).items()]
     command = [sys.executable, "-P", "-m", "fedsiege", "run", *["--resume"] * resume]
     command += ["--out", os.fspath(out)] if out is not None else []
+    command += [f"--plugin={os.fspath(plugin)}" for plugin in plugins]
     command += ["--", *([] if experiment is None else [os.fspath(experiment)]), *words]
     with tempfile.NamedTemporaryFile() as answer:
         with subprocess.Popen(

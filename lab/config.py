@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from ..core.errors import InputError, suggest
 from ..core.options import explain
-from .experiment import Experiment
+from .experiment import Clients, Experiment
 from .overrides import Overrides, apply
 from .yaml_text import read_yaml
 
@@ -23,7 +23,7 @@ def load_experiment(source: str | Path | None, overrides: Overrides = ()) -> Exp
     if not isinstance(tree, dict):
         found = "nothing" if tree is None else f"{tree!r:.60}"
         raise InputError(f"{source}: expected settings such as `rounds: 50`, found {found}.")
-    return validate(apply(tree, overrides), str(source))
+    return validate(_fit_round(tree, overrides), str(source))
 
 
 def validate(tree: Mapping[str, Any], where: str) -> Experiment:
@@ -34,7 +34,13 @@ def validate(tree: Mapping[str, Any], where: str) -> Experiment:
         raise InputError(f"{where}: {explain(error)}") from None
     # The stored experiment has to mean the same from any working directory.
     task = experiment.task.model_copy(update={"path": _absolute(experiment.task.path)})
-    return experiment.model_copy(update={"task": task, "init": _absolute(experiment.init)})
+    return experiment.model_copy(
+        update={
+            "task": task,
+            "init": _absolute(experiment.init),
+            "replay": _absolute(experiment.replay),
+        }
+    )
 
 
 def differences(old: Any, new: Any, key: str = "") -> dict[str, tuple[Any, Any]]:
@@ -49,6 +55,24 @@ def differences(old: Any, new: Any, key: str = "") -> dict[str, tuple[Any, Any]]
             old.get(name), new.get(name), f"{key}.{name}".lstrip(".")
         ).items()
     }
+
+
+def _fit_round(tree: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
+    """Apply the overrides. One that shrinks the population below a round shrinks the round too."""
+    changed = apply(tree, overrides)
+    old, new = tree.get("clients") or {}, changed.get("clients")
+    if isinstance(old, dict) and isinstance(new, dict):
+        population, per_round = new.get("population"), new.get("per_round", Clients().per_round)
+        only_shrunk = population != old.get("population") and new.get("per_round") == old.get(
+            "per_round"
+        )
+        if (
+            only_shrunk
+            and type(population) is type(per_round) is int
+            and 0 < population < per_round
+        ):
+            return apply(changed, {"clients.per_round": population})
+    return changed
 
 
 def _locate(source: str) -> Path:

@@ -13,6 +13,7 @@ from ..server.admission import Admission
 from ..server.roster import MAX_WORKERS
 from ..tasks.config import TaskConfig
 from .devices import device_name
+from .profiles import Profile
 
 MAX_ROUNDS = 1_000_000
 
@@ -28,6 +29,7 @@ class Clients(Options):
     device: tuple[str, ...] = Field(
         ("cpu",), min_length=1, description="`cpu`, `auto`, or the GPUs to spread processes over."
     )
+    profile: Profile | None = Field(None, description="Emulated devices; the real ones if null.")
     start_method: Literal["auto", "fork", "spawn"] = Field(
         "auto", description="How `fedsiege run` starts processes: fork on Linux, else spawn."
     )
@@ -76,6 +78,9 @@ class Experiment(Options):
         None, description="`backfed` restores BackFed's own defaults where ours differ."
     )
     init: str | None = Field(None, description="A run directory or safetensors file to start from.")
+    replay: str | None = Field(
+        None, description="A run whose admissions replace the clock. `fedsiege replay` sets it."
+    )
     evaluate_every: int | None = Field(
         1, ge=1, description="Rounds between evaluations. The last is always one; null for none."
     )

@@ -14,7 +14,7 @@ from .records import Records
 RUNS = Path("runs")
 
 # These change no result. The data under a moved `task.path` is checked by its digest.
-_FREE = {
+FREE = {
     *("rounds", "report", "checkpoint_every", "device", "task.path", "admission.timeout"),
     *(
         f"clients.{key}"
@@ -54,7 +54,7 @@ def _continuation(path: Path, asked: Experiment) -> Experiment:
     if asked.clients.population == "auto" and stored.clients.population != "auto":
         asked = asked.sized(stored.population)
     for key, (old, new) in differences(stored.tree(), asked.tree()).items():
-        if key not in _FREE or (key == "rounds" and new < old):
+        if key not in FREE or (key == "rounds" and new < old):
             raise InputError(
                 f"cannot resume {path}: it has {key}={json.dumps(old):.120}, and this experiment "
                 f"has {json.dumps(new):.120}. A resumed run can only get more rounds. Name no "

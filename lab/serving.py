@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 import torch
 
+from ..core import plugins
 from ..core.errors import FedsiegeError, InputError, RunError
 from ..core.packing import State
 from ..proto.address import Address
@@ -197,6 +198,7 @@ class _Host:
             oracles=bench.oracles,
             knowledge=bench.attack.knowledge,
             warnings=bench.warnings(),
+            **plugins.record(experiment),
         )
         return bench, referee, federation
 
@@ -204,6 +206,8 @@ class _Host:
         """The experiment's parts, and the checkpointed or inherited state to go on from."""
         experiment, records = self._experiment, self._records
         if records.checkpoint.exists():
+            methods = records.manifest.get("plugin_methods", {})
+            plugins.require(methods, experiment, holder="the stored run")
             bench = assemble(experiment, records.manifest["data_seed"])
             if bench.data_digest() != records.manifest["data_digest"]:
                 raise InputError(
