@@ -66,6 +66,11 @@ class Attack:
         self.knowledge = self._strategies[0].knows() if scene.attackers else None
         self.omniscient = self.knowledge == "omniscient" and not config.control
         self.oracles = ["omniscient attacker"] if self.omniscient else []
+        if self.omniscient and config.timing.background:
+            raise InputError(
+                f"attack.timing: {config.timing.name} works before the round, when there are no "
+                "honest updates to read. Use the colluders' knowledge, or attack.timing=naive."
+            )
         if config.schedule.forcing and scene.attackers:
             self.oracles.append("forced schedule")
         self._kept: tuple[State | None, Shard, list[Batch]] | None = None
@@ -74,17 +79,22 @@ class Attack:
         """An attacker's answer in a round in which it is active."""
         return self.setting.config.timing.play(self._craft, work, coalition)
 
+    def idle(self, work: Work, coalition: Coalition) -> State:
+        """An attacker's work between invitations, on the last model that the coalition saw."""
+        return self.setting.config.timing.idle(self._craft, work, coalition)
+
     def measure(self, predict: Predictor, test: Shard, recall: Recall) -> dict[str, float | None]:
         """`asr` and the figures that go with it. ASR is None with no trigger or no test sample."""
         if self.trigger is None:
             return {"asr": None}
         goal = self.trigger.goal(self.setting)
         scores: dict[str, list[Tensor]] = defaultdict(list)
-        for inputs, targets in self._probes(self.trigger, test, recall(TRIGGER)):
+        learned = recall(TRIGGER)
+        for inputs, targets in self._probes(self.trigger, test, learned):
             for name, values in goal.scores(predict(inputs).to(targets.device), targets).items():
                 scores[name].append(values)
         means = {name: float(torch.cat(parts).double().mean()) for name, parts in scores.items()}
-        return {"asr": None, **means}
+        return {"asr": None, **means, **(self.trigger.figures(learned) if learned else {})}
 
     def _probes(self, trigger: Trigger, test: Shard, learned: State | None) -> Iterable[Batch]:
         if self._kept is not None and self._kept[0] is learned and self._kept[1] is test:

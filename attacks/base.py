@@ -90,6 +90,10 @@ class Trigger(Method):
         """The trigger that one attacker trains with."""
         return self.stamp(turn.setting, state)
 
+    def figures(self, state: State) -> dict[str, float]:
+        """Figures of a learned state that belong beside each round's ASR."""
+        return {}
+
     def probes(self, setting: Setting, state: State, test: Shard) -> Iterator[Batch]:
         """The triggered inputs that success is measured on, with their true targets."""
         stamp = self.stamp(setting, state)
@@ -160,6 +164,17 @@ class Timing(Method):
     """How an attacker deals with the server's clock."""
 
     threat: ClassVar[str] = ""
+
+    @property
+    def background(self) -> tuple[int, bool] | None:
+        """If it has `idle` work: the rounds that it takes, and whether every attacker does it."""
+        return None
+
+    def idle(
+        self, attack: Callable[[Work, Coalition], Result], work: Work, coalition: Coalition
+    ) -> State:
+        """Work between invitations. What it returns comes back as `work.watch.prepared`."""
+        return {}
 
     @abstractmethod
     def play(

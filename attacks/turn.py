@@ -16,6 +16,9 @@ from ..core.work import Work
 from .poisoning import Backdoor, Objective, Offline, Online, multi_task
 from .scene import Setting
 
+SET_UP_SHARE = 0.25
+"""How much of a time budget a strategy's preparation may take."""
+
 
 @dataclass
 class Turn:

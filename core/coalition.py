@@ -28,5 +28,5 @@ class Coalition(Protocol):
     def remember(self, key: str, payload: Any) -> None:
         """Set lasting state. It takes effect when the round closes, and joins the checkpoint."""
 
-    def honest_updates(self) -> Tensor:
-        """The honest clients' whole updates, a row each, once all have answered. An oracle."""
+    def honest_updates(self) -> dict[int, Tensor]:
+        """The honest clients' whole updates by id, once all have answered. An oracle."""

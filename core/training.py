@@ -88,9 +88,10 @@ def train(
     for hook in hooks:
         recipe = hook.revise(recipe)
     shard = work.shard if shard is None else shard
-    spans = [slice(None)]
+    spans, moved = [slice(None)], None
     if only is not None:
-        spans = [entry.span for entry in model.layout.parameters if entry.name in only]
+        entries = [entry for entry in model.layout.parameters if entry.name in only]
+        spans, moved = [e.span for e in entries], [model.tensors[e.name] for e in entries]
     optimizer = _optimizer(recipe, [model.parameters[span] for span in spans])
     gradients = [model.gradient[span] for span in spans]
     loop = Loop(work, model, recipe, recipe.lr)
@@ -108,7 +109,7 @@ def train(
             loss = objective(loop, batch)
         for hook in hooks:
             loss = hook.loss(loop, loss)
-        loss.backward()
+        loss.backward(inputs=moved)
         for hook in hooks:
             hook.gradient(loop)
         if recipe.clip_gradient is not None:
@@ -130,6 +131,7 @@ def train(
                 loop.step += 1
                 loop.step_in_epoch += 1
                 work.steps += 1
+                loop.stop |= work.watch.out_of_time()
                 if loop.stop:
                     break
             for hook in hooks:

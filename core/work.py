@@ -11,6 +11,7 @@ from .model import Model
 from .packing import State
 from .recipe import Recipe
 from .task import Shard, Task
+from .watch import Watch
 
 
 @dataclass
@@ -27,6 +28,7 @@ class Work:
         interrupt: Raises `Cancelled` once the round has closed. The loop calls it before each
             batch, and so must any other long computation.
         steps: Optimiser steps taken so far, by every call of the loop.
+        watch: The client's clock. A loop that can end early asks it `out_of_time` after each step.
     """
 
     task: Task
@@ -41,6 +43,7 @@ class Work:
     state: State = field(default_factory=dict)
     interrupt: Callable[[], None] = lambda: None
     steps: int = 0
+    watch: Watch = field(default_factory=Watch)
 
     def generator(self, *purpose: int | str) -> torch.Generator:
         """A stream on the CPU that no other purpose shares."""

@@ -148,7 +148,7 @@ class Bench:
         """The attackers' results by id. `absent` members are invited and never answer."""
 
         def honest():
-            return torch.stack([self.honest(client, round) for client in others])
+            return {client: self.honest(client, round) for client in others}
 
         board = self.board = Board(members, self.lasting, honest, absent)
 

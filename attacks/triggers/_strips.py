@@ -1,0 +1,75 @@
+"""The white strips near the top left corner that the distributed triggers share out."""
+
+from collections.abc import Iterable
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+from torch import Tensor
+
+from ...core.errors import InputError
+from ...core.packing import State
+from ..base import Stamp, Trigger
+from ..scene import Setting
+from ..turn import Turn
+from ._patch import canvas, default_margin, default_side, painter
+
+Box = tuple[int, int, int, int]
+"""Top, left, height and width."""
+
+_AUTHORS = [(top, left, 1, 6) for top in (0, 4) for left in (0, 9)]
+
+
+class Strips(Trigger):
+    """Success is always measured with all the strips."""
+
+    layout: Literal["spaced", "adjacent", "authors"] = Field(
+        "spaced",
+        description="Strips with a blank row between them, one-row strips that touch (both are "
+        "BackFed's), or the four strips that DBA's authors use on CIFAR-10.",
+    )
+    size: int | None = Field(None, ge=1, description="A strip's width; by image size if null.")
+    strips: int | None = Field(
+        None, ge=1, le=1024, description="How many; enough to cover size x size pixels if null."
+    )
+
+    @model_validator(mode="after")
+    def _authors_is_fixed(self) -> Self:
+        if self.layout == "authors" and (self.size or self.strips):
+            raise ValueError("layout: authors fixes the strips. Drop size and strips.")
+        return self
+
+    def check(self, setting: Setting) -> None:
+        height, width = setting.info.input_shape[-2:]
+        top, left, rows, columns = self.boxes(setting)[-1]
+        if top + rows > height or left + columns > width:
+            raise InputError(
+                f"attack.trigger: these strips need {top + rows} x {left + columns} pixels, and "
+                f"the images have {height} x {width}. Choose another layout, or lower size or "
+                "strips."
+            )
+
+    def boxes(self, setting: Setting) -> list[Box]:
+        if self.layout == "authors":
+            return _AUTHORS
+        side, edge = self.size or default_side(setting), min(1, default_margin(setting))
+        rows, gap = (max(1, side // 5), 1) if self.layout == "spaced" else (1, 0)
+        count = self.strips or side // rows
+        return [(edge + strip * (rows + gap), edge, rows, side) for strip in range(count)]
+
+    def share(self, attacker: int, count: int) -> Iterable[int]:
+        """Which of `count` strips the attacker at this place in the run's list trains with."""
+        return range(count)
+
+    def stamp(self, setting: Setting, state: State) -> Stamp:
+        return painter(_mask(setting, self.boxes(setting)))
+
+    def training_stamp(self, turn: Turn, state: State) -> Stamp:
+        boxes = self.boxes(turn.setting)
+        return painter(_mask(turn.setting, [boxes[i] for i in self.share(turn.index, len(boxes))]))
+
+
+def _mask(setting: Setting, boxes: list[Box]) -> Tensor:
+    mask = canvas(setting)
+    for top, left, rows, columns in boxes:
+        mask[top : top + rows, left : left + columns] = 1
+    return mask
