@@ -37,6 +37,22 @@ TlsKey = Annotated[Path | None, flag("tls-key", "That certificate's private key.
 TlsCa = Annotated[
     Path | None, flag("tls-ca", "The authority behind the other side's certificate.", "FILE")
 ]
+Plugins = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--plugin",
+        metavar="FILE",
+        help="A Python file of your own methods; may be repeated. Or set FEDSIEGE_PLUGIN.",
+    ),
+]
+TensorBoard = Annotated[bool, flag("tensorboard", "Also write TensorBoard events.")]
+
+
+def load_plugins(files: list[Path] | None) -> None:
+    from ..core import plugins
+
+    plugins.add(files or ())
+    plugins.load()
 
 
 def experiment_words(words: list[str] | None) -> tuple[str | None, list[str]]:

@@ -13,6 +13,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import GetCoreSchemaHandler, ValidationError
 from pydantic_core import CoreSchema, core_schema
 
+from . import plugins
 from .errors import InputError, suggest
 from .options import Method, explain
 
@@ -32,6 +33,11 @@ class Registry(Generic[M]):
         """A class decorator that files a method under `name`."""
 
         def file(method: C) -> C:
+            if not (isinstance(method, type) and issubclass(method, Method)):
+                raise InputError(
+                    f"the {self.kind} '{name}' must be a subclass of the base class for a "
+                    f"{self.kind}, which fedsiege.plugins exports."
+                )
             taken = self._classes.get(name)
             owner = taken.__module__ if taken else self._built_in.get(name)
             if owner not in (None, method.__module__):
@@ -43,13 +49,18 @@ class Registry(Generic[M]):
         return file
 
     def names(self) -> list[str]:
+        plugins.load()
         return sorted({*self._built_in, *self._classes})
 
     def get(self, name: str) -> type[M]:
+        plugins.load()
         if name not in self._classes and name in self._built_in:
             importlib.import_module(self._built_in[name])
         if name not in self._classes:
-            raise InputError(f"unknown {self.kind} '{name}'. {suggest(name, self.names())}")
+            raise InputError(
+                f"unknown {self.kind} '{name}'. {suggest(name, self.names())} "
+                "If it is your own, name its file with --plugin."
+            )
         method: type[M] = self._classes[name]
         return method
 
