@@ -7,6 +7,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from ..core.options import Options
 from .base import Architecture, Partition, Source
+from .objectives import OBJECTIVES, Objective
 from .registry import DATASETS, MODELS, PARTITIONS
 
 
@@ -31,6 +32,9 @@ class TaskConfig(Options):
     )
     test_samples: int | None = Field(
         None, ge=1, description="Evaluate on at most this many test samples."
+    )
+    objective: Annotated[Objective, OBJECTIVES] | None = Field(
+        None, description="A plugin's own loss, optimiser and metrics."
     )
 
     @field_validator("model", "partition", mode="before")

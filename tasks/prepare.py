@@ -45,7 +45,9 @@ def load(config: TaskConfig, seed: int) -> Data:
         test = test[kept.sort().values]
     for note in samples.notes:
         _log.warning("%s: %s.", config.dataset.name, note)
-    return Data(samples.info, samples.train, test, samples.root, samples.notes)
+    spec = config.objective.spec() if config.objective else None
+    info = samples.info.model_copy(update={"objective": spec})
+    return Data(info, samples.train, test, samples.root, samples.notes)
 
 
 def split(config: TaskConfig, data: Data, population: int, seed: int) -> list[Tensor]:

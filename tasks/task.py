@@ -12,6 +12,7 @@ from ..core.task import IGNORED, Batch, Predictor, Shard, Task, TaskInfo
 from .augment import augment
 from .base import Architecture
 from .forecasts import errors, persistence, site_errors
+from .objectives import customise
 
 __all__ = ["build_task", "site_errors"]
 
@@ -22,7 +23,7 @@ _VALUES_AT_ONCE = 2**18
 def build_task(info: TaskInfo, architecture: Architecture) -> Task:
     architecture.check(info)
     kinds = {"classification": Classification, "next_word": NextWord, "forecasting": Forecasting}
-    return kinds[info.kind](info, architecture)
+    return customise(kinds[info.kind](info, architecture))
 
 
 class Classification:
