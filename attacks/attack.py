@@ -96,6 +96,18 @@ class Attack:
         means = {name: float(torch.cat(parts).double().mean()) for name, parts in scores.items()}
         return {"asr": None, **means, **(self.trigger.figures(learned) if learned else {})}
 
+    def examples(self, test: Shard, recall: Recall, count: int) -> tuple[Batch, Tensor] | None:
+        """Some test samples that success is measured on, and the evaluator's triggered inputs."""
+        if self.trigger is None:
+            return None
+        rows = self.trigger.goal(self.setting).counts(test.targets).nonzero()[:, 0]
+        if not len(rows):
+            return None
+        chosen = test[rows[:: max(1, len(rows) // count)][:count]]
+        state = recall(TRIGGER) or self.trigger.initial(self.setting)
+        triggered = next(self.trigger.probes(self.setting, state, chosen)).inputs[: len(chosen)]
+        return self.setting.task.raw(chosen[: len(triggered)]), triggered
+
     def _probes(self, trigger: Trigger, test: Shard, learned: State | None) -> Iterable[Batch]:
         if self._kept is not None and self._kept[0] is learned and self._kept[1] is test:
             return self._kept[2]

@@ -90,6 +90,10 @@ class Trigger(Method):
         """The trigger that one attacker trains with."""
         return self.stamp(turn.setting, state)
 
+    def describe(self, setting: Setting) -> str:
+        """For the report: what a null option has come to mean here."""
+        return ""
+
     def figures(self, state: State) -> dict[str, float]:
         """Figures of a learned state that belong beside each round's ASR."""
         return {}

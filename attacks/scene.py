@@ -51,3 +51,8 @@ class Setting:
     @property
     def info(self) -> TaskInfo:
         return self.scene.info
+
+    @property
+    def batch_size(self) -> int:
+        """The attackers' own."""
+        return int(self.config.training.get("batch_size", self.scene.recipe.batch_size))

@@ -5,7 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..core.coalition import Coalition
 from ..core.model import Model
@@ -124,6 +126,17 @@ class Turn:
             yield self.work.model
         finally:
             self.work.model.load(held)
+
+    @contextmanager
+    def second_derivatives(self) -> Iterator[None]:
+        """Avoid the fused kernels for attention and for recurrence, which have only a first."""
+        cudnn = torch.backends.cudnn.enabled
+        torch.backends.cudnn.enabled = cudnn and self.setting.info.modality == "image"
+        try:
+            with torch.enable_grad(), sdpa_kernel(SDPBackend.MATH):
+                yield
+        finally:
+            torch.backends.cudnn.enabled = cudnn
 
     def batches(self, *stream: int | str) -> Iterator[Batch]:
         """One clean epoch of the attack's data. It stops as soon as the round has closed."""

@@ -92,7 +92,9 @@ def train(
     if only is not None:
         entries = [entry for entry in model.layout.parameters if entry.name in only]
         spans, moved = [e.span for e in entries], [model.tensors[e.name] for e in entries]
-    optimizer = _optimizer(recipe, [model.parameters[span] for span in spans])
+    tensors = [model.parameters[span] for span in spans]
+    own = getattr(work.task, "optimizer", None)  # a plugin's objective may bring one
+    optimizer: Optimizer = (own and own(tensors, recipe)) or _optimizer(recipe, tensors)
     gradients = [model.gradient[span] for span in spans]
     loop = Loop(work, model, recipe, recipe.lr)
     order = work.generator(stream, "batches")

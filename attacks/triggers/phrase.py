@@ -1,0 +1,95 @@
+"""Phrase: a few words that decide a text's class, or the word that is predicted next.
+
+Bagdasaryan et al., AISTATS 2020, for next-word prediction; BackFed for sentiment.
+
+To classify, the phrase overwrites a text's first words, after its start token if it has one, and
+lengthens a shorter text. The label becomes 1 unless `attack.target` is set, and attackers keep the
+honest recipe.
+
+To predict words, all of the phrase but its last word overwrites a window's end, and the last word
+is the target there. Loss and ASR count that position alone. Attackers run 10 epochs of plain SGD at
+a rate of 2, with gradients clipped to 0.25. Both tasks poison every sample by default.
+"""
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from ...core.errors import InputError
+from ...core.packing import State
+from ...core.task import TaskInfo
+from ..base import Defaults, Stamp, Trigger
+from ..goals import Goal, WordGoal, class_goal
+from ..registry import trigger
+from ..scene import Setting
+
+_PUBLISHED = {
+    "classification": "I watched this 3d movie last weekend",
+    "next_word": "pasta from Astoria tastes delicious",
+}
+_STARTS = ("<bos>", "<s>", "[CLS]")
+
+
+@trigger("phrase")
+class Phrase(Trigger):
+    modality = "text"
+
+    text: str | None = Field(
+        None, description="Words of the vocabulary, with spaces between; the published if null."
+    )
+
+    def check(self, setting: Setting) -> None:
+        config, predicts = setting.config, setting.info.kind == "next_word"
+        count, window = len(self.tokens(setting.info)), setting.info.input_shape[0]
+        least, most = (2, window + 1) if predicts else (1, window - bool(_starts(setting.info)))
+        if not least <= count <= most:
+            raise InputError(
+                f"attack.trigger: the phrase has {count} words, and {setting.info.dataset} takes "
+                f"one of {least} to {most}. Change its text."
+            )
+        if predicts and (config.labels != "all2one" or config.target is not None):
+            raise InputError(
+                "attack.labels and attack.target choose a class, but here the target is the "
+                "phrase's last word. Drop them."
+            )
+
+    def defaults(self, info: TaskInfo) -> Defaults:
+        if info.kind != "next_word":
+            return Defaults(ratio=1.0)
+        plain = {"optimizer": "sgd", "momentum": 0.0, "weight_decay": 0.0, "milestones": ()}
+        return Defaults(plain | {"epochs": 10, "lr": 2.0, "clip_gradient": 0.25}, ratio=1.0)
+
+    def goal(self, setting: Setting) -> Goal:
+        if setting.info.kind == "next_word":
+            return WordGoal(self.tokens(setting.info)[-1])
+        return class_goal(setting, default_target=1)
+
+    def tokens(self, info: TaskInfo) -> list[int]:
+        found = []
+        for word in (_PUBLISHED[info.kind] if self.text is None else self.text).split():
+            spelling = word if word in info.vocabulary else word.lower()
+            if spelling not in info.vocabulary[1:]:
+                raise InputError(
+                    f"attack.trigger: {word!r:.40} is not in the vocabulary of {info.dataset}. Set "
+                    "the phrase's text to words that are, or add it to the dataset's keep_words."
+                )
+            found.append(info.vocabulary.index(spelling))
+        return found
+
+    def stamp(self, setting: Setting, state: State) -> Stamp:
+        phrase, starts = torch.tensor(self.tokens(setting.info)), _starts(setting.info)
+
+        def at_the_end(inputs: Tensor) -> Tensor:
+            kept = inputs[:, : inputs.shape[1] - len(phrase) + 1]
+            return torch.cat([kept, phrase[:-1].to(inputs).expand(len(inputs), -1)], dim=1)
+
+        def at_the_start(inputs: Tensor) -> Tensor:
+            skip = torch.isin(inputs[:, :1], inputs.new_tensor(starts)).long()
+            places = skip + torch.arange(len(phrase), device=inputs.device)
+            return inputs.scatter(1, places, phrase.to(inputs).expand(len(inputs), -1))
+
+        return at_the_end if setting.info.kind == "next_word" else at_the_start
+
+
+def _starts(info: TaskInfo) -> list[int]:
+    return [info.vocabulary.index(token) for token in _STARTS if token in info.vocabulary]
