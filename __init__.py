@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .core.errors import FedsiegeError, InputError, RunError
     from .lab.api import run
+    from .lab.comparison.frames import load
 
-__all__ = ["FedsiegeError", "InputError", "RunError", "run"]
+__all__ = ["FedsiegeError", "InputError", "RunError", "load", "run"]
 
 _HOMES = {
     "FedsiegeError": "core.errors",
     "InputError": "core.errors",
     "RunError": "core.errors",
+    "load": "lab.comparison.frames",
     "run": "lab.api",
 }
 

@@ -1,7 +1,7 @@
 """`run`, `server` and `client`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,7 +13,9 @@ from .arguments import (
     Listen,
     Metrics,
     Out,
+    Plugins,
     Resume,
+    TensorBoard,
     TlsCa,
     TlsCert,
     TlsKey,
@@ -21,7 +23,12 @@ from .arguments import (
     Words,
     experiment_words,
     flag,
+    load_plugins,
 )
+
+if TYPE_CHECKING:
+    from ..lab.referee import Watcher
+    from ..lab.stored import Row
 
 FREE_PORT = "127.0.0.1:0"
 DEFAULT_ADDRESS = "127.0.0.1:50051"
@@ -33,15 +40,22 @@ def run(
     resume: Resume = False,
     listen: Listen = FREE_PORT,
     metrics: Metrics = FREE_PORT,
+    plugin: Plugins = None,
+    tensorboard: TensorBoard = False,
 ) -> None:
     """Run an experiment: a server, and its clients as local processes."""
     from ..lab.launcher import run_locally
+    from ..lab.resuming import choose
     from ..lab.serving import Hosting
     from ..server.listener import Network
 
     network = Network(Address.parse(listen, "--listen"), Address.parse(metrics, "--metrics"))
+    load_plugins(plugin)
     with terminal.Progress() as progress:
         hosting = Hosting(network, progress)
+        if tensorboard:
+            _, out = choose(*experiment_words(words), out, resume)
+            hosting = Hosting(network, _with_events(progress, out))
         stored = run_locally(*experiment_words(words), out, resume, hosting, caller.end_with_caller)
     caller.tell(str(stored.path))
     terminal.print_summary(stored)
@@ -63,6 +77,8 @@ def server(
     allow_anonymous: Annotated[
         bool, flag("allow-anonymous", "Listen beyond loopback with no join token.")
     ] = False,
+    plugin: Plugins = None,
+    tensorboard: TensorBoard = False,
 ) -> None:
     """Serve an experiment to clients that are started elsewhere."""
     from ..lab.resuming import choose
@@ -76,9 +92,11 @@ def server(
         Security(token_file, tls_cert, tls_key, tls_ca),
         allow_anonymous,
     )
+    load_plugins(plugin)
     with terminal.Progress() as progress:
         experiment, out = choose(*experiment_words(words), out, resume)
-        stored = serve(experiment, out, resume, Hosting(network, progress))
+        watcher = _with_events(progress, out) if tensorboard else progress
+        stored = serve(experiment, out, resume, Hosting(network, watcher))
     terminal.print_summary(stored)
 
 
@@ -101,13 +119,28 @@ def client(
     tls_cert: TlsCert = None,
     tls_key: TlsKey = None,
     tls_ca: TlsCa = None,
+    plugin: Plugins = None,
 ) -> None:
     """Join a server, and act as whichever clients it asks for."""
     from ..client.link import Contact
+    from ..core import plugins
     from ..lab.worker import Worker
 
     if not 1 <= processes <= 10_000 or not 0 <= (id or 0) < 10_000 or not wait >= 0:
         raise InputError("--id takes 0 to 9999, --processes 1 to 10000, and --wait 0 or more.")
+    plugins.add(plugin or ())  # they import torch, so they load once the worker has enrolled
     security = Security(token_file, tls_cert, tls_key, tls_ca)
     contact = Contact(Address.parse(server, "--server"), security, id, wait=wait)
     raise typer.Exit(Worker(contact, data, device).serve(processes))
+
+
+def _with_events(progress: terminal.Progress, out: Path) -> "Watcher":
+    from ..lab.report.tensorboard import Live
+
+    live = Live(out)
+
+    def watch(row: "Row", last: int) -> None:
+        progress(row, last)
+        live.show(row)
+
+    return watch

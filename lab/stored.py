@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import InputError
+from .yaml_text import read_yaml
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,6 +36,14 @@ class StoredRun:
     def summary(self) -> Row:
         """Empty until the run has finished."""
         return self._read("summary.json") if (self.path / "summary.json").exists() else {}
+
+    @cached_property
+    def config(self) -> Row:
+        """The resolved experiment as plain values. Reading it needs none of the run's plugins."""
+        tree = read_yaml(self.path / "experiment.yaml")
+        if not isinstance(tree, dict) or not {"seed", "attack", "defense"} <= tree.keys():
+            raise InputError(f"{self.path / 'experiment.yaml'} is damaged. Restore it from a copy.")
+        return tree
 
     @cached_property
     def rounds(self) -> "pd.DataFrame":

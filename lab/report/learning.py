@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .charts import HONEST, MALICIOUS, NEUTRAL, by_round, chart, legend, round_axis
+from .charts import HONEST, MALICIOUS, NEUTRAL, by_round, chart, legend, log_axis, round_axis
 from .sections import Code, Picture, Reported, Section, Table
 
 
@@ -28,7 +28,7 @@ def section(run: Reported) -> Section | None:
     def errors(axes: Any) -> None:
         by_round(axes, run.rounds, "mse", color=HONEST, label="MSE")
         by_round(axes, run.rounds, "persistence_mse", color=NEUTRAL, ls="--", label="persistence")
-        axes.set_yscale("log")
+        log_axis(axes)
         frame(axes)
 
     blocks: list[str | Picture | Table | Code] = []

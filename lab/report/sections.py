@@ -5,19 +5,22 @@ that the records do not hold also has `exhibit(bench, predict, recall)`. That is
 run ends, and what it returns is stored, so that a report never needs the dataset.
 """
 
+from __future__ import annotations
+
 import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ...core.packing import State, unpack
-from ...core.task import Predictor
-from ..bench import Bench
-from ..config import load_experiment
-from ..experiment import Experiment
 from ..stored import Row, StoredRun
+
+if TYPE_CHECKING:  # a sweep's page needs no torch
+    from ...core.packing import State
+    from ...core.task import Predictor
+    from ..bench import Bench
+    from ..experiment import Experiment
 
 MODULES = ("learning", "latency", "outcomes")
 
@@ -36,6 +39,18 @@ class Picture:
 class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Shaded:
+    """A table's entry in a heat map. `heat` runs from 0 to 1, and `below` is a second line."""
+
+    text: str
+    spread: str = ""
+    marks: str = ""
+    below: str = ""
+    heat: float | None = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +75,8 @@ class Reported:
 
     @cached_property
     def experiment(self) -> Experiment:
+        from ..config import load_experiment
+
         return load_experiment(self.stored.path)
 
     @cached_property
@@ -73,6 +90,8 @@ class Reported:
     @cached_property
     def exhibits(self) -> State:
         """By module name. An unfinished run has none."""
+        from ...core.packing import unpack
+
         path = self.stored.path / "exhibits.safetensors"
         return dict(unpack(path.read_bytes())) if path.exists() else {}
 

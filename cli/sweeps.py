@@ -1,0 +1,111 @@
+"""`sweep` and `report`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..core.errors import RunError
+from .arguments import Plugins, TensorBoard, flag, load_plugins
+
+if TYPE_CHECKING:
+    from ..lab.sweeps.scheduler import Ended
+
+
+def sweep(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[SWEEP|PRESET|FILE] [KEY=VALUE ...]",
+            help="A sweep or an experiment, and changes that apply to every cell.",
+        ),
+    ] = None,
+    grid: Annotated[
+        list[str] | None,
+        typer.Option("--grid", metavar="AXIS=A,B,C", help="Add or replace an axis; repeatable."),
+    ] = None,
+    out: Annotated[Path | None, flag("out", "Its directory; ./runs/NAME if unset.", "DIR")] = None,
+    dry_run: Annotated[
+        bool, flag("dry-run", "Check and count the cells, estimate the time, and run none.")
+    ] = False,
+    jobs: Annotated[
+        int | None, flag("jobs", "Untimed cells at once; one for each core or GPU if unset.", "N")
+    ] = None,
+    gpus: Annotated[str | None, flag("gpus", "Spread cells over these GPUs.", "0,1")] = None,
+    shard: Annotated[str | None, flag("shard", "Run part I of N, counted from 0.", "I/N")] = None,
+    plugin: Plugins = None,
+) -> None:
+    """Run a grid of experiments. The same command skips finished cells and resumes the rest."""
+    from ..lab.sweeps.grid import read_sweep
+    from ..lab.sweeps.machine import Machine
+
+    words, machine = list(words or ()), Machine.parse(jobs, gpus, shard)
+    named = words and ("=" not in words[0] or Path(words[0]).exists())
+    asked = read_sweep(words.pop(0) if named else None, words, grid or ())
+    sizes = " x ".join(f"{len(axis)} {name}" for name, axis in asked.axes.items())
+    print(f"{asked.name}: {len(asked.points())} cells ({sizes}).", flush=True)
+    load_plugins(plugin)
+
+    from ..lab.sweeps.campaign import Campaign
+
+    campaign = Campaign(asked, out or Path("runs", asked.name), machine, timing=dry_run)
+    cells = sum(job.folder.startswith("cells") for job in campaign.pending)
+    print(
+        f"All are valid. {f'Shard {shard} has' if shard else 'They are'} {len(campaign.mine)} "
+        f"distinct runs, of which {len(campaign.mine) - cells} are finished. To run: {cells} cells "
+        f"and {len(campaign.pending) - cells} pretraining runs, {len(campaign.slots)} at a time.",
+        flush=True,
+    )
+    if dry_run:
+        seconds = campaign.seconds()
+        print(
+            f"Estimate: {seconds / 3600:.2f} hours ({seconds / 60:,.0f} minutes), from training "
+            "and evaluation as timed here. Trigger searches and heavy defenses add to it."
+        )
+        return
+    failed = campaign.run(_show)
+
+    from ..lab.report.writing import write_reports
+
+    with campaign.directory.turn():
+        _tell(write_reports([campaign.directory.path]))
+    if failed:
+        raise RunError(
+            f"{len(failed)} of the runs failed. See {campaign.directory.log(failed[0].job.folder)} "
+            "and the logs beside it. The same command tries them again."
+        )
+
+
+def report(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="DIR ...", help="A run, several runs, or a sweep.")
+    ],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where to write; DIR/report, or ./report for several."),
+    ] = None,
+    metric: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A figure to tabulate; repeatable.")
+    ] = None,
+    rows: Annotated[str | None, typer.Option(metavar="AXIS", help="The tables' rows.")] = None,
+    columns: Annotated[str | None, typer.Option(metavar="AXIS", help="Their columns.")] = None,
+    tensorboard: TensorBoard = False,
+    plugin: Plugins = None,
+) -> None:
+    """Write a page, and tables and figures for a paper, from finished or unfinished runs."""
+    from ..lab.report.writing import write_reports
+    from ..lab.sweeps.format import Layout
+
+    load_plugins(plugin)
+    layout = Layout(metrics=tuple(metric or ()), rows=rows, columns=columns)
+    _tell(write_reports(paths, out, layout, tensorboard))
+
+
+def _show(ended: "Ended") -> None:
+    outcome = f"FAILED: {ended.failure}" if ended.failure else f"{ended.seconds:.1f} s"
+    print(f"[{ended.place}/{ended.total}] {ended.job.title}  {outcome}", flush=True)
+
+
+def _tell(written: tuple[Path, str]) -> None:
+    page, table = written
+    print(f"\n{table}\nReport: {page}" if table else f"Report: {page}")

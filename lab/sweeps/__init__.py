@@ -1,0 +1,1 @@
+"""A grid of experiments: reading it, planning it and running it."""

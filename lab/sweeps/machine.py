@@ -1,0 +1,63 @@
+"""This machine's part of a sweep: its shard, and how many runs it takes at once."""
+
+import math
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from ...core.errors import InputError
+
+_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+_RUN_BYTES = 300 << 20  # a server and a worker, before their data and models
+_MOST_JOBS = 1024
+
+
+@dataclass(frozen=True)
+class Machine:
+    """`gpus` are as CUDA_VISIBLE_DEVICES names them."""
+
+    jobs: int | None = None
+    gpus: tuple[str, ...] = ()
+    shard: int = 0
+    shards: int = 1
+
+    @classmethod
+    def parse(cls, jobs: int | None, gpus: str | None, shard: str | None) -> Self:
+        if jobs is not None and not 1 <= jobs <= _MOST_JOBS:
+            raise InputError(f"--jobs takes 1 to {_MOST_JOBS}, found {jobs}.")
+        match = re.fullmatch(r"\s*(\d{1,6})\s*/\s*(\d{1,6})\s*", shard or "0/1")
+        if not match or int(match[1]) >= int(match[2]):
+            raise InputError(
+                f"--shard is I/N with I from 0 to N - 1, as in 0/2 and 1/2. Found {shard!r:.40}."
+            )
+        return cls(jobs, _visible(gpus) if gpus else (), int(match[1]), int(match[2]))
+
+    def slots(self, run_bytes: int, free_bytes: int) -> list[str | None]:
+        """One entry for each run at a time, which holds its GPU if it has one."""
+        fitting = max(1, free_bytes // (run_bytes + _RUN_BYTES))
+        count = self.jobs or min(len(self.gpus) or _cores(), fitting)
+        return [self.gpus[slot % len(self.gpus)] if self.gpus else None for slot in range(count)]
+
+
+def _visible(text: str) -> tuple[str, ...]:
+    """A scheduler such as Slurm may have granted some GPUs only. The numbers count within them."""
+    numbers = [word.strip().removeprefix("cuda:") for word in text.split(",")]
+    if not all(re.fullmatch(r"\d{1,3}", number) for number in numbers):
+        raise InputError(f"--gpus takes the GPUs' numbers, as in 0,1. Found {text!r:.40}.")
+    if (granted := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
+        return tuple(numbers)
+    names = [name for name in granted.split(",") if name]
+    if max(map(int, numbers)) >= len(names):
+        raise InputError(
+            f"--gpus {text}, but CUDA_VISIBLE_DEVICES grants {len(names)}. Count those from 0."
+        )
+    return tuple(names[int(number)] for number in numbers)
+
+
+def _cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    quota, period = _QUOTA.read_text().split() if _QUOTA.exists() else ("max", "1")
+    return cores if quota == "max" else min(cores, math.ceil(int(quota) / int(period)))
