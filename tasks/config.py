@@ -51,5 +51,13 @@ class TaskConfig(Options):
             given = {"name": given}
         if isinstance(given, Mapping):
             name = str(given.get("name", usual))
+            if is_model and name not in MODELS.names() and _in_torchvision(name):
+                return {**given, "name": "torchvision", "classifier": name}
             return {"name": name, **source.method_defaults.get(name, {}), **given}
         return given
+
+
+def _in_torchvision(name: str) -> bool:
+    from .models.torchvision import classifiers
+
+    return name in classifiers()

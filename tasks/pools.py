@@ -6,16 +6,32 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..core.errors import InputError
-from ..core.task import TaskInfo
+from ..core.errors import InputError, suggest
+from ..core.seeds import generator
+from .base import Source
+from .files.store import Store
 from .registry import DATASETS
+from .sources._ardis import Ardis
+from .sources._groups import hold_back
+from .sources._southwest import Southwest
+
+_ONLY_POOLS: dict[str, type[Source]] = {"southwest": Southwest, "ardis": Ardis}
 
 
-def read_pool(name: str, path: Path | None, split: str, info: TaskInfo) -> Tensor:
-    samples = DATASETS.build(name).read(path)
+def read_pool(
+    name: str, path: Path | None, split: str, count: int, shape: tuple[int, ...]
+) -> Tensor:
+    """At most `count` stored images."""
+    if name == "images":
+        return _folder(path, split, count, shape)
+    if name not in (known := [*_ONLY_POOLS, *DATASETS.names()]):
+        raise InputError(f"unknown pool '{name}'. {suggest(name, known)}")
+    source = _ONLY_POOLS[name]() if name in _ONLY_POOLS else DATASETS.build(name)
+    samples = source.read(path)
     if samples.info.modality != "image":
         raise InputError(f"the pool '{name}' is {samples.info.modality} data. Name one of images.")
-    return (samples.train if split == "train" else samples.test).inputs
+    images = (samples.train if split == "train" else samples.test).inputs
+    return images[_some(len(images), count)]
 
 
 def fit(images: Tensor, shape: tuple[int, ...]) -> Tensor:
@@ -27,3 +43,25 @@ def fit(images: Tensor, shape: tuple[int, ...]) -> Tensor:
     if raw.shape[2:] != shape[1:]:
         raw = functional.interpolate(raw, shape[1:], mode="bilinear", antialias=True)
     return raw.expand(-1, *shape).clamp(0, 1)
+
+
+def _folder(path: Path | None, split: str, count: int, shape: tuple[int, ...]) -> Tensor:
+    """Any pictures. A fifth of them test, unless their names or folders say which do."""
+    from .formats.pictures import PICTURES, read_pictures
+
+    if path is None:
+        raise InputError("the pool 'images' has no path. Give it a folder of pictures.")
+    with Store(path) as store:
+        files = store.find(PICTURES, "pictures")
+        tests = [file.split in ("test", "val") for file in files]
+        if all(tests) or not any(tests):
+            tests = hold_back(torch.zeros(len(files)), 0.2).tolist()
+        files = [f for f, is_test in zip(files, tests, strict=True) if is_test == (split == "test")]
+        chosen = [files[place] for place in _some(len(files), count).tolist()]
+        return read_pictures(chosen, (3, *shape[1:]), fit=True)
+
+
+def _some(size: int, count: int) -> Tensor:
+    if count >= size:
+        return torch.arange(size)
+    return torch.randperm(size, generator=generator(0, "pool"))[:count]

@@ -87,9 +87,10 @@ def load_pool(
             f"the pool '{name}' holds images, and {info.dataset} is {info.modality} data. "
             "Choose an image dataset, or a method that needs no pool."
         )
-    images = read_pool(name, existing(path, f"the path of the pool '{name}'"), split, info)
-    if count < len(images):
-        images = images[torch.randperm(len(images), generator=generator(0, "pool"))[:count]]
+    place = existing(path, f"the path of the pool '{name}'")
+    images = read_pool(name, place, split, count, info.input_shape)
+    if count and not len(images):
+        raise InputError(f"the pool '{name}' has no {split} images. Give it a path with more.")
     return fit(images, info.input_shape)
 
 

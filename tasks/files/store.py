@@ -111,8 +111,14 @@ class Store(ExitStack):
                     )
         return found
 
-    def find(self, pattern: str, expected: str, everywhere: bool = False) -> list[Member]:
-        """The files whose names match, sorted by path.
+    def find(
+        self,
+        pattern: str,
+        expected: str,
+        everywhere: bool = False,
+        keep: Callable[[Member], bool] | None = None,
+    ) -> list[Member]:
+        """The files whose names match and that `keep` accepts, sorted by path.
 
         Archives count only if no loose file matches. With `everywhere` they always do, except for
         members that are also there as loose files.
@@ -122,10 +128,11 @@ class Store(ExitStack):
             for file, place in self.files
             if not is_archive(file)
         )
-        found = named(loose, pattern)
+        found = named(filter(keep, loose), pattern)
         if everywhere or not found:
             extracted = {member.name for member in found}
-            found += [m for m in named(self._archived, pattern) if m.name not in extracted]
+            archived = named(filter(keep, self._archived), pattern)
+            found += [member for member in archived if member.name not in extracted]
         if not found:
             raise InputError(
                 f"{self.where} does not hold {expected}. Give a file, archive or folder that does."

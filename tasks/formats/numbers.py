@@ -33,7 +33,7 @@ def numbers(
                 name,
                 ~fits[name][mark],
                 f"is not a number with '{mark}' as its decimal mark. Mend or empty the cell, or "
-                "leave the column out by listing the others in `features`.",
+                "name the column in `ignore`, or in `time` or `categories` if it holds those.",
             )
     proven = {found[0] for found in marks.values() if len(found) == 1}
     table = np.empty((len(sheet.cells), len(columns)))

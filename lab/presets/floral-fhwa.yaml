@@ -1,0 +1,13 @@
+# FLORAL on road traffic: 100 counting sites as clients, a fifth of them sending noise.
+seed: 0
+rounds: 20
+task:
+  dataset: {name: fhwa, sites: 100}
+  model: rnn
+  partition: natural
+clients: {population: 100, per_round: 50, processes: 50}
+# The paper states SGD. Its code runs Adam.
+training: {optimizer: adam, lr: 0.001, epochs: 3, batch_size: 128, weight_decay: 0}
+attack: {fraction: 0.2, trigger: null, strategy: gaussian, start: 1}
+defense: floral
+server: {lr: 1.0}

@@ -1,0 +1,67 @@
+"""The user's sheets, and the part that each of their columns plays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..formats.numbers import numbers
+from ..formats.sheet import Sheet
+
+# With a sign, a currency or a unit too: such a column is refused, and never taken for categories.
+_STARTS_AS_NUMBER = r"(?:[A-Z]{3} )?[^\w]{0,4}\d"
+
+
+@dataclass(frozen=True)
+class Sheets:
+    """Attributes:
+    names: Each sheet's file name, without its ending.
+    others: The columns that are neither target, time nor client, and are not ignored.
+    """
+
+    sheets: list[Sheet]
+    names: list[str]
+    others: list[str]
+    decimal: str | None
+
+    def text(self, column: str) -> pd.Series:
+        return pd.concat([sheet.cells[column] for sheet in self.sheets], ignore_index=True)
+
+    def numbers(self, columns: list[str]) -> NDArray[np.float64]:
+        """Each sheet has its own decimal mark."""
+        return np.concatenate([numbers(sheet, columns, self.decimal) for sheet in self.sheets])
+
+    def kind(self, column: str) -> str:
+        """`empty`, `numbers` or `words`."""
+        filled = pd.concat([sheet.cells[column][~sheet.blank(column)] for sheet in self.sheets])
+        if not len(filled):
+            return "empty"
+        return "numbers" if filled.str.match(_STARTS_AS_NUMBER).mean() >= 0.1 else "words"
+
+    def sheet_of_rows(self) -> NDArray[np.int64]:
+        return np.repeat(np.arange(len(self.sheets)), [len(s.cells) for s in self.sheets])
+
+    def owners(self, column: str | None) -> tuple[NDArray[np.int64], tuple[str, ...]]:
+        """Each row's client, from a column or else from its file, and the clients' names."""
+        if column is None:
+            places, names = pd.factorize(pd.Series(self.names), sort=True)
+            return places[self.sheet_of_rows()], tuple(names)
+        for sheet in self.sheets:
+            if (empty := sheet.cells[column] == "").any():
+                raise sheet.refuse(column, empty, "names no client. Fill it in on every line.")
+        places, names = pd.factorize(self.text(column), sort=True)
+        return places, tuple(names)
+
+    def refuse(self, row: int, column: str, problem: str) -> Exception:
+        """An error about a cell, by its row among all the sheets'."""
+        sheets = self.sheet_of_rows()
+        sheet = self.sheets[sheets[row]]
+        place = row - np.searchsorted(sheets, sheets[row])
+        marks = pd.Series(np.arange(len(sheet.cells)) == place, index=sheet.cells.index)
+        return sheet.refuse(column, marks, problem)
+
+
+def left_out(columns: list[str], why: str) -> list[str]:
+    listed = ", ".join(f"'{name:.40}'" for name in columns[:8]) + ", ..." * (len(columns) > 8)
+    return [f"columns that {why} are left out: {listed}"] if columns else []
