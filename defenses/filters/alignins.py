@@ -1,0 +1,94 @@
+"""AlignIns: keep the updates whose direction is ordinary in two respects.
+
+Xu, Zhang and Hu, CVPR 2025.
+
+One figure is the update's cosine to the global model. The other is the share of its largest
+coordinates whose sign agrees with the round's majority. An update stays if both lie within a few
+standard deviations of their medians, and is clipped to the lower median norm of those that stay.
+
+A client's score is the larger of its two z-scores, each divided by its limit, so 1 or more is
+flagged. Two limits of one deviation reject about half of the honest updates.
+"""
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from ...core.columns import Block, library
+from ...core.updates import Updates, Verdict, norm
+from ..base import Defense
+from ..context import Context
+from ..registry import defense
+from ._scores import median, share_of
+
+
+@defense("alignins")
+class AlignIns(Defense):
+    sparsity: float = Field(0.3, gt=0, le=1, description="Share of coordinates whose signs count.")
+    lambda_s: float = Field(1.0, gt=0, description="Limit on the z-score of sign agreement.")
+    lambda_c: float = Field(1.0, gt=0, description="Limit on the z-score of the cosine.")
+
+    min_updates = 3
+    assumes = "Most updates are honest, and a hostile one points in an unusual direction."
+    cost = "A few passes over the updates, and a partial sort of each row."
+    differs = (
+        "The authors' code includes buffers and weights clients by sample count. BackFed's paper "
+        "describes server data and class centroids, which neither their code nor the method uses."
+    )
+
+    def screen(self, updates: Updates, context: Context) -> Verdict:
+        lengths = updates.norms * norm(context.parameters)
+        cosine = torch.where(lengths > 0, updates.dot(context.parameters) / lengths, 0.0)
+        largest = share_of(self.sparsity, updates.width)
+        agreement = _agreeing(updates, largest) / largest
+        scores = (_z_scores(cosine) / self.lambda_c).maximum(_z_scores(agreement) / self.lambda_s)
+        return Verdict(scores < 1, scores, {"cosine": cosine, "sign_agreement": agreement})
+
+    def transform(self, updates: Updates, context: Context) -> Updates:
+        bound = context.notes["bound"] = float(updates.norms.median())
+        return updates.clipped(bound)
+
+
+def _agreeing(updates: Updates, count: int) -> Tensor:
+    """How many of each row's `count` largest coordinates have their column's majority sign."""
+    majority = updates.map_columns(_majority).to(torch.int8)
+    counts = []
+    for index in range(len(updates)):
+        row = updates.select(torch.arange(len(updates)) == index)
+        counts.append(_agreeing_in_row(row, majority, count))
+    return torch.tensor(counts, dtype=torch.float64)
+
+
+def _majority(block: Block) -> Block:
+    xp = library(block)
+    return xp.sign((block > 0).sum(0, dtype=xp.int32) - (block < 0).sum(0, dtype=xp.int32))
+
+
+def _agreeing_in_row(row: Updates, majority: Tensor, count: int) -> int:
+    least, ties = _cutoff(row.row(0).abs_(), count)
+    total = 0
+    for span, (values,) in row.blocks():
+        agrees, size = values.sign() == majority[span], values.abs()
+        total += int((agrees & (size > least)).count_nonzero())
+        if ties:  # those equal to the cutoff count from the left
+            tied = agrees[size == least][:ties]
+            total, ties = total + int(tied.count_nonzero()), ties - len(tied)
+    return total
+
+
+def _cutoff(sizes: Tensor, count: int) -> tuple[float, int]:
+    """The least of the `count` largest sizes, and how many of those equal it. Reorders `sizes`."""
+    if sizes.is_cpu:  # NumPy's selection is vectorised and in place, and torch's is neither
+        sizes.numpy().partition(len(sizes) - count)
+        largest = sizes[-count:]
+    else:
+        largest = sizes.topk(count, sorted=False).values
+    least = largest.min()
+    return float(least), int((largest == least).count_nonzero())
+
+
+def _z_scores(values: Tensor) -> Tensor:
+    deviation = float(values.std(correction=0))
+    if deviation < 1e-12:  # equal but for rounding
+        return torch.zeros_like(values)
+    return (values - median(values)).abs() / deviation

@@ -1,0 +1,69 @@
+"""FLAME: keep the majority cluster of models, clip it, and add noise.
+
+Nguyen et al., USENIX Security 2022.
+
+Pairs of client models are joined in order of rising cosine distance until one group holds more
+than half of them. That group is clipped to S, the median norm of all K updates, and averaged. The
+new model then gets Gaussian noise of deviation `noise_lambda` * S.
+
+A client's score is the distance at which its own group would have become a majority. The rule
+stops at a bare majority, so it rejects many honest updates even when nobody attacks.
+"""
+
+from typing import Any, Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from ...core.updates import Updates, Verdict
+from ..base import Defense
+from ..context import Context
+from ..registry import defense
+from ._scores import cosine_distances, median
+
+
+@defense("flame")
+class Flame(Defense):
+    space: Literal["model", "update"] = Field(
+        "model", description="Compare whole models, or updates, whose cosines ignore scale."
+    )
+    noise_lambda: float = Field(0.001, ge=0, description="Noise, as a share of the median norm.")
+
+    min_updates = 3
+    assumes = "More than half of the updates are honest."
+    cost = "The Gram matrix and two more passes: K^2 D."
+    differs = (
+        "The paper states the clustering as HDBSCAN. With its settings that comes to single "
+        "linkage cut at a majority, which is computed directly here. BackFed clusters updates, "
+        "so a scaled update does not stand out."
+    )
+
+    @classmethod
+    def backfed(cls, dataset: str) -> dict[str, Any]:
+        return {"space": "update"}
+
+    def screen(self, updates: Updates, context: Context) -> Verdict:
+        gram = updates.model_gram(context.parameters) if self.space == "model" else updates.gram
+        scores = majority_distances(cosine_distances(gram))
+        context.notes["bound"] = context.memo["bound"] = median(updates.norms)
+        return Verdict(scores <= scores.min(), scores, {"norm": updates.norms})
+
+    def transform(self, updates: Updates, context: Context) -> Updates:
+        return updates.clipped(context.memo["bound"])
+
+    def after_step(self, vector: Tensor, context: Context) -> Tensor:
+        deviation = context.notes["noise"] = self.noise_lambda * context.memo["bound"]
+        if not deviation:
+            return vector
+        random = context.generator("noise", device=vector.device)
+        noise = torch.zeros_like(vector)
+        noise[: context.setting.layout.trainable].normal_(0, deviation, generator=random)
+        return noise.add_(vector)
+
+
+def majority_distances(distances: Tensor) -> Tensor:
+    """The longest link that each point needs to reach over half of the points: (K, K) -> (K,)."""
+    for via in range(len(distances)):
+        distances = distances.minimum(distances[:, via, None].maximum(distances[via]))
+    return distances.sort(dim=1).values[:, len(distances) // 2]

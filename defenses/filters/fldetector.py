@@ -1,0 +1,167 @@
+"""FLDetector: ban the clients whose updates cannot be predicted from their last ones.
+
+Zhang et al., KDD 2022.
+
+An honest update changes with the model as a gradient does. So the server predicts each one from
+that client's last update and an L-BFGS estimate of the Hessian. The errors are divided by the
+round's mean error, and a client's score is the mean of its last `window` values. A first-time
+client has none.
+
+After `window` scored rounds, the gap statistic asks whether the scores of all the clients form
+more than one cluster. If so, 2-means splits them, and the higher group is never invited again,
+whether or not it took part in this round. The history is then cleared, and the model returns to
+where monitoring began.
+"""
+
+import statistics
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from ...core.updates import Updates, Verdict
+from ..base import Defense
+from ..context import Context, Setting
+from ..registry import defense
+from . import _clusters
+from ._lbfgs import hessian_products
+
+_BLOCK_VALUES = 1 << 18
+
+
+@defense("fldetector")
+class FlDetector(Defense):
+    window: int = Field(10, ge=1, description="Rounds of history, and errors in a score.")
+    start: int = Field(1, ge=1, description="First round that is monitored.")
+    rollback: bool = Field(True, description="After a ban, return to where monitoring began.")
+    gap_samples: int = Field(10, ge=1, description="Uniform samples in the gap statistic.")
+
+    tracks_clients = True
+    assumes = "Honest updates are consistent from round to round, and hostile ones are not."
+    cost = (
+        "About window * (window + K) * D operations. It holds 2 * window rows on the device, and "
+        "up to two rows for every client on the CPU."
+    )
+    differs = (
+        "The paper has every client in every round, and its code scores from round 50. Here each "
+        "client is predicted from the model that it last trained on, and errors are divided by "
+        "their mean, not their sum, so that sampling works. BackFed pairs old and new updates by "
+        "position, and so compares different clients."
+    )
+
+    def check(self, setting: Setting) -> list[str]:
+        _clusters.preload()
+        earliest = self.start + 1 + self.window
+        if setting.invited < 2 or setting.population < 4:
+            return ["fldetector needs 2 clients in a round and 4 in all, so it will ban nobody."]
+        if setting.rounds is not None and setting.rounds < earliest:
+            warning = (
+                f"fldetector can ban nobody before round {earliest}, and the run ends with round "
+                f"{setting.rounds}."
+            )
+            return [warning]
+        return []
+
+    def before_broadcast(self, context: Context) -> Tensor:
+        # A ban that left no update also left no step in which to roll back.
+        return self.after_step(context.vector, context)
+
+    def screen(self, updates: Updates, context: Context) -> Verdict:
+        state = context.state
+        if context.round < self.start:
+            return Verdict(torch.ones(len(updates), dtype=torch.bool))
+        if self.rollback and "origin" not in state:
+            state["origin"] = context.vector.to("cpu", copy=True)
+        history = state.setdefault(
+            "history",
+            {"steps": [], "changes": [], "updates": {}, "models": {}, "errors": {}, "rounds": 0},
+        )
+        errors = self._errors(updates, context)
+        for client, error in errors.items():
+            history["errors"][client] = [*history["errors"].get(client, []), error][-self.window :]
+        history["rounds"] += bool(errors)
+        scores = {client: statistics.fmean(past) for client, past in history["errors"].items()}
+        banned = self._outliers(scores, context) if history["rounds"] >= self.window else []
+        context.notes.update(scored_rounds=history["rounds"], banned=banned)
+        if banned:
+            context.bans.update(banned)
+            del state["history"]
+            state["roll_back"] = self.rollback
+        else:
+            _remember(updates, context)
+
+        def by_row(values: dict[int, float]) -> Tensor:
+            found = [values.get(client, torch.nan) for client in updates.ids]
+            return torch.tensor(found, dtype=torch.float64)
+
+        keep = torch.tensor([client not in banned for client in updates.ids])
+        reasons = dict.fromkeys(range(len(updates)), "banned")
+        return Verdict(keep, by_row(scores), {"error": by_row(errors)}, reasons)
+
+    def adjust(self, step: Tensor, counted: Updates, context: Context) -> Tensor:
+        if (history := context.state.get("history")) is None:
+            return step
+        if "last" in history:
+            model, aggregate = (vector.to(step.device) for vector in history["last"])
+            if (moved := context.parameters - model).any():
+                history["steps"] = [*history["steps"], moved][-self.window :]
+                history["changes"] = [*history["changes"], step - aggregate][-self.window :]
+        history["last"] = [context.parameters.clone(), step.clone()]
+        return step
+
+    def after_step(self, vector: Tensor, context: Context) -> Tensor:
+        if not context.state.pop("roll_back", False):
+            return vector
+        context.notes["rolled_back"] = True
+        origin: Tensor = context.state["origin"]
+        return origin.to(vector.device, copy=True)
+
+    def _errors(self, updates: Updates, context: Context) -> dict[int, float]:
+        """The returning clients' prediction errors, over their mean."""
+        history, device = context.state["history"], updates.device
+        known = updates.select(torch.tensor([id in history["updates"] for id in updates.ids]))
+        if len(known) < 2 or not history["steps"]:
+            return {}
+        rounds, previous = zip(*(history["updates"][client] for client in known.ids), strict=True)
+        # Clients last seen in the same round share one product.
+        distinct, which = torch.tensor(rounds).unique(return_inverse=True)
+        models, which = [history["models"][round] for round in distinct.tolist()], which.to(device)
+        for key in ("steps", "changes"):
+            history[key] = [vector.to(device) for vector in history[key]]
+
+        def moves(span: slice) -> Tensor:
+            return context.parameters[span] - torch.stack([w[span] for w in models]).to(device)
+
+        width = max(1, _BLOCK_VALUES // (len(known) + 2 * len(history["steps"])))
+        width *= 1 if device.type == "cpu" else 64
+        spans = [slice(left, left + width) for left in range(0, known.width, width)]
+        squares = torch.zeros(len(known), dtype=torch.float64, device=device)
+        products = hessian_products(history["steps"], history["changes"], moves, spans)
+        for span, product in zip(spans, products, strict=True):
+            predicted = product[which].add_(torch.stack([row[span] for row in previous]).to(device))
+            squares += predicted.sub_(known.columns(span)).square_().sum(dim=1)
+        norms = squares.sqrt().cpu()
+        return dict(zip(known.ids, (norms / norms.mean()).nan_to_num(1).tolist(), strict=True))
+
+    def _outliers(self, scores: dict[int, float], context: Context) -> list[int]:
+        clients = sorted(scores)
+        if len(clients) < 4:
+            return []
+        points = torch.tensor([[scores[client]] for client in clients], dtype=torch.float64)
+        seed = context.seed("clusters")
+        # Only "more than one" matters, so the statistic need not look beyond two.
+        if _clusters.gap_statistic(points, 2, self.gap_samples, seed) == 1:
+            return []
+        labels = _clusters.kmeans(points, 2, seed)
+        higher = (labels == labels[points.argmax()]).tolist()
+        return [client for client, flagged in zip(clients, higher, strict=True) if flagged]
+
+
+def _remember(updates: Updates, context: Context) -> None:
+    """Keep each client's update, and only those past models that some update still refers to."""
+    history = context.state["history"]
+    for row, client in enumerate(updates.ids):
+        history["updates"][client] = [context.round, updates.row(row).to("cpu", copy=True)]
+    history["models"][context.round] = context.parameters.to("cpu", copy=True)
+    needed = {round for round, _ in history["updates"].values()}
+    history["models"] = {round: w for round, w in history["models"].items() if round in needed}
