@@ -39,12 +39,14 @@ clients:
   env: []
   retries: 2 # for each pod
 
-# With a file, the release runs this sweep instead of a server and clients. Each pod runs whole
+# With a file or a name, the release runs this sweep instead of a server and clients. Each pod runs whole
 # federations, so pods on several nodes need a ReadWriteMany volume.
 sweep:
   file: "" # --set-file sweep.file=my-sweep.yaml
+  name: "" # or one of the sweeps that fedsiege ships
   shards: 4
   parallelism: null # all shards at once
+  exclusive: false # a node to each pod, which a sweep with a deadline or keep_fastest needs
   gpus: 0
   resources:
     requests: {cpu: "2", memory: 4Gi}

@@ -2,6 +2,7 @@ import datetime
 import ipaddress
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,22 @@ def tool():
         return found or pytest.skip(f"needs {name}: run tests/deploy/build-image")
 
     return find
+
+
+@pytest.fixture(scope="session")
+def docker():
+    """Runs the docker command, and gives its output."""
+
+    def run(*words, check=True, **how):
+        done = subprocess.run(
+            ["docker", *map(str, words)], check=False, capture_output=True, text=True, **how
+        )
+        assert done.returncode == 0 or not check, done.stdout + done.stderr
+        return done.stdout
+
+    if not (shutil.which("docker") and run("images", "--quiet", "fedsiege:local", check=False)):
+        pytest.skip("needs the image fedsiege:local: run tests/deploy/build-image")
+    return run
 
 
 class Authority:

@@ -5,6 +5,11 @@ app.kubernetes.io/name: fedsiege
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
+{{/* The argument of `fedsiege sweep`, or nothing if the release is one run. */}}
+{{- define "fedsiege.sweep" -}}
+{{ empty .Values.sweep.file | ternary .Values.sweep.name "/config/sweep.yaml" }}
+{{- end }}
+
 {{- define "fedsiege.labels" -}}
 {{ include "fedsiege.release" (first .) }}
 app.kubernetes.io/component: {{ last . }}
@@ -17,7 +22,10 @@ labels:
   {{- include "fedsiege.labels" . | nindent 2 }}
 {{- end }}
 
-{{/* An eviction or a SIGTERM is no failure. Exit status 2 is bad input, which no retry mends. */}}
+{{/*
+An eviction or a SIGTERM is no failure. Exit status 2 is bad input, which no retry mends: the
+argument says what it ends.
+*/}}
 {{- define "fedsiege.failurePolicy" -}}
 podFailurePolicy:
   rules:
@@ -25,7 +33,7 @@ podFailurePolicy:
       onPodConditions: [{type: DisruptionTarget, status: "True"}]
     - action: Ignore
       onExitCodes: {operator: In, values: [143]}
-    - action: FailJob
+    - action: {{ . }}
       onExitCodes: {operator: In, values: [2]}
 {{- end }}
 
@@ -74,7 +82,15 @@ runtimeClassName: {{ quote . }}
 {{- end }}
 tolerations: {{ toJson $tolerations }}
 nodeSelector: {{ toJson $role.nodeSelector }}
-affinity: {{ toJson $role.affinity }}
+{{- $affinity := deepCopy $role.affinity }}
+{{- if $role.exclusive }}
+{{- $required := "requiredDuringSchedulingIgnoredDuringExecution" }}
+{{- $busy := dict "key" "app.kubernetes.io/component" "operator" "In" "values" (list "server" "clients" "sweep") }}
+{{- $others := dict "matchLabels" (dict "app.kubernetes.io/name" "fedsiege") "matchExpressions" (list $busy) }}
+{{- $terms := append (dig "podAntiAffinity" $required list $affinity) (dict "labelSelector" $others "topologyKey" "kubernetes.io/hostname") }}
+{{- $affinity = mergeOverwrite $affinity (dict "podAntiAffinity" (dict $required $terms)) }}
+{{- end }}
+affinity: {{ toJson $affinity }}
 {{- with $role.spread }}
 topologySpreadConstraints:
   - maxSkew: 1

@@ -8,12 +8,18 @@
 {{- if and .Values.plugins.volume (not .Values.plugins.files) }}
 {{- fail "plugins.volume is set, but nothing would be loaded. Name its files in plugins.files." }}
 {{- end }}
-{{- if and .Values.sweep.file .Values.overrides }}
+{{- if and (include "fedsiege.sweep" .) .Values.overrides }}
 {{- fail "overrides do not apply to a sweep. Put them in the sweep's file." }}
+{{- end }}
+{{- if and .Values.sweep.file .Values.sweep.name }}
+{{- fail "sweep.file and sweep.name are both set, and a release runs one sweep. Keep one." }}
 {{- end }}
 {{- range .Values.overrides }}
 {{- if hasPrefix "clients.processes=" . }}
 {{- fail "overrides sets clients.processes, which is the chart's clients.pods times clients.processes. Set those." }}
+{{- end }}
+{{- if eq . "clients.population=auto" }}
+{{- fail (printf "with clients.population=auto, a pod that starts slowly would be left out. For one client a process, write clients.population=%d." (mul $.Values.clients.pods $.Values.clients.processes)) }}
 {{- end }}
 {{- end }}
 {{- if or (gt (len .Release.Name) 45) (not (regexMatch "^[a-z][-a-z0-9]*$" .Release.Name)) }}

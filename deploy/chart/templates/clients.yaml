@@ -1,4 +1,4 @@
-{{- if not .Values.sweep.file }}
+{{- if not (include "fedsiege.sweep" .) }}
 {{- $role := list . "clients" }}
 apiVersion: batch/v1
 kind: Job
@@ -14,7 +14,7 @@ spec:
     rules: [{succeededCount: 1}]
   backoffLimitPerIndex: {{ int .Values.clients.retries }}
   podReplacementPolicy: Failed # never two holders of one id
-  {{- include "fedsiege.failurePolicy" . | nindent 2 }}
+  {{- include "fedsiege.failurePolicy" "FailIndex" | nindent 2 }}
   template:
     metadata:
       labels:

@@ -8,7 +8,7 @@ spec:
     matchLabels:
       {{- include "fedsiege.release" . | nindent 6 }}
   policyTypes: [Ingress]
-{{- if not .Values.sweep.file }}
+{{- if not (include "fedsiege.sweep" .) }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

@@ -6,7 +6,7 @@ metadata:
 spec:
   {{- include "fedsiege.pod" . | nindent 2 }}
   {{- /* A volume can be tied to the node that wrote it, so go wherever that pod could. */}}
-  {{- include "fedsiege.placement" (list . (empty .Values.sweep.file | ternary "server" "sweep")) | trim | nindent 2 }}
+  {{- include "fedsiege.placement" (list . (empty (include "fedsiege.sweep" .) | ternary "server" "sweep")) | trim | nindent 2 }}
   terminationGracePeriodSeconds: 1
   volumes:
     - {name: work, persistentVolumeClaim: {claimName: {{ include "fedsiege.claim" . }}}}

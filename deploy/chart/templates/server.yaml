@@ -1,4 +1,4 @@
-{{- if not .Values.sweep.file }}
+{{- if not (include "fedsiege.sweep" .) }}
 {{- $role := list . "server" }}
 apiVersion: batch/v1
 kind: Job
@@ -7,7 +7,7 @@ metadata:
 spec:
   backoffLimit: {{ int .Values.server.retries }}
   podReplacementPolicy: Failed # never two servers on one run directory
-  {{- include "fedsiege.failurePolicy" . | nindent 2 }}
+  {{- include "fedsiege.failurePolicy" "FailJob" | nindent 2 }}
   template:
     metadata:
       labels:

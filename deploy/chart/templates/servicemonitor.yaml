@@ -1,4 +1,4 @@
-{{- if and .Values.serviceMonitor.enabled (not .Values.sweep.file) }}
+{{- if and .Values.serviceMonitor.enabled (not (include "fedsiege.sweep" .)) }}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:

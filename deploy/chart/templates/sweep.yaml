@@ -1,4 +1,4 @@
-{{- if .Values.sweep.file }}
+{{- if include "fedsiege.sweep" . }}
 {{- $role := list . "sweep" }}
 apiVersion: batch/v1
 kind: Job
@@ -10,7 +10,7 @@ spec:
   parallelism: {{ .Values.sweep.parallelism | default .Values.sweep.shards | int }}
   backoffLimitPerIndex: {{ int .Values.sweep.retries }}
   podReplacementPolicy: Failed
-  {{- include "fedsiege.failurePolicy" . | nindent 2 }}
+  {{- include "fedsiege.failurePolicy" "FailIndex" | nindent 2 }}
   template:
     metadata:
       labels:
@@ -24,7 +24,7 @@ spec:
           {{- include "fedsiege.container" $role | nindent 10 }}
           args:
             - sweep
-            - /config/sweep.yaml
+            - {{ include "fedsiege.sweep" . | quote }}
             - --out=/work/runs/{{ .Release.Name }}
             - --shard=$(JOB_COMPLETION_INDEX)/{{ int .Values.sweep.shards }}
 {{- end }}

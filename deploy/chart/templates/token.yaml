@@ -1,4 +1,4 @@
-{{- if not (or .Values.token.existingSecret .Values.sweep.file) }}
+{{- if not (or .Values.token.existingSecret (include "fedsiege.sweep" .)) }}
 {{- /* An upgrade keeps the token that running pods already hold. */}}
 {{- $old := lookup "v1" "Secret" .Release.Namespace (print .Release.Name "-token") }}
 apiVersion: v1
