@@ -54,6 +54,8 @@ class Defense(Method):
     needs: ClassVar[tuple[Need, ...]] = ()
     defends: ClassVar[bool] = True
     """False for plain averaging, under which buffers are averaged too."""
+    robust_rule: ClassVar[bool] = False
+    """Whether a filter is a robust aggregation rule. Sweeps pretrain under those, not detectors."""
     mixes: ClassVar[bool] = False
     """Whether the rows that it passes on no longer belong to single clients."""
     tracks_clients: ClassVar[bool] = False

@@ -175,6 +175,7 @@ class Engine:
             layout.floor_variances(vector)
         for stage, context in active:
             vector = stage.after_step(vector, context)
+        layout.floor_variances(vector)  # again, for a stage that perturbs the whole vector
         return vector if is_finite(vector) else None
 
     def _buffer_change(self, sieve: Sieve) -> Tensor:

@@ -27,6 +27,7 @@ class Bulyan(Defense):
         "nearest", description="Average the values nearest to the median, or trim f from each end."
     )
 
+    robust_rule = True
     min_updates = 3
     assumes = "K >= 4f + 3, and honest updates lie close together."
     cost = "The Gram matrix, K^2 D, and a sort of each column."

@@ -27,6 +27,7 @@ class DivideAndConquer(Defense):
     iterations: int = Field(1, ge=1, le=1000, description="Samples of columns.")
     coordinates: int = Field(10_000, ge=1, description="Columns in a sample.")
 
+    robust_rule = True
     min_updates = 3
     assumes = "Hostile updates share a direction in which they lie far from the honest ones."
     cost = "K^2 for each sampled column, and one pass over the updates."

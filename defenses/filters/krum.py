@@ -25,6 +25,7 @@ class Krum(Defense):
         None, ge=1, description="Distances in a score; K - f - 2 if unset."
     )
 
+    robust_rule = True
     min_updates = 3
     assumes = "K >= 2f + 3, and honest updates lie close together."
     cost = "The Gram matrix: K^2 D."

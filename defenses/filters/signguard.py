@@ -28,6 +28,7 @@ class SignGuard(Defense):
     upper: float = Field(3.0, gt=0, description="Largest norm, as a multiple of the median.")
     fraction: float = Field(0.1, gt=0, le=1, description="Share of the columns whose signs count.")
 
+    robust_rule = True
     min_updates = 4
     assumes = "Most updates are honest, and an attack changes the norm or the balance of signs."
     cost = "Two passes over the updates, and mean shift on K points."
