@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from ..core.errors import FedsiegeError
-from . import caller, federation, sweeps, terminal
+from . import caller, federation, stl, sweeps, terminal
 from .arguments import Plugins, load_plugins
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ app.command()(federation.server)
 app.command()(federation.client)
 app.command()(sweeps.sweep)
 app.command()(sweeps.report)
+app.add_typer(stl.app, name="stl")
 
 
 @app.command("list")

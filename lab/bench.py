@@ -132,6 +132,11 @@ def _check_clock(experiment: Experiment, engine: Engine, attack: Attack) -> None
     if quota >= needed:
         return
     need = f"{engine.strictest} needs {needed} updates a round, but"
+    if admission.lottery is not None:
+        raise InputError(
+            f"{need} admission.lottery={admission.lottery:g} of clients.per_round={per_round} "
+            f"leaves {quota}. Raise either."
+        )
     if admission.keep_fastest is None:
         raise InputError(f"{need} clients.per_round is {per_round}. Raise it to {needed} or more.")
     share = f", or keep_fastest to {math.ceil(1000 * needed / per_round) / 1000:g}"

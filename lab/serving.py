@@ -32,6 +32,7 @@ from .devices import find_devices
 from .experiment import Experiment
 from .records import Records
 from .referee import Referee, Watcher
+from .replay import Replayer
 from .results import write_results
 from .resuming import take_up
 from .stored import StoredRun
@@ -57,6 +58,7 @@ class Hosting:
     network: Network
     watcher: Watcher = lambda row, last: None
     launch: Launch | None = None
+    referee: Callable[[Bench, Records, CoalitionService, Watcher], Referee] = Referee
 
 
 def serve(asked: Experiment, out: Path, resume: bool, hosting: Hosting) -> StoredRun:
@@ -166,7 +168,8 @@ class _Host:
         bench, state = self._starting_point()
         for warning in bench.warnings():
             log.warning("%s", warning)
-        referee = Referee(bench, records, self._coalition, self._hosting.watcher)
+        make_referee = Replayer if experiment.replay else self._hosting.referee
+        referee = make_referee(bench, records, self._coalition, self._hosting.watcher)
         schedule = Schedule(
             seed=experiment.seed,
             rounds=experiment.rounds,
