@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from ..proto import federation_pb2 as pb
 from .link import Link
+from .pace import Device, Pace
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,16 @@ class Job(Protocol):
     @property
     def link(self) -> Link: ...
 
+    @property
+    def pace(self) -> Pace: ...
+
+    @property
+    def details(self) -> dict[str, float | str]:
+        """Figures for the report, which is sent even if the task is cancelled."""
+
+    def emulate(self, device: Device) -> None:
+        """Hold the task, from its arrival on, to a device's speed. Call it before any work."""
+
     def interrupt(self) -> None:
         """Raise `Cancelled` if the round has closed."""
 
@@ -47,6 +58,9 @@ class Behaviour(Protocol):
 
     def answer(self, job: Job, download: memoryview, state: bytes) -> Answer:
         """`download` holds the model and then the task's extra vectors."""
+
+    def idle(self, job: Job, download: memoryview, state: bytes) -> Answer:
+        """Work between rounds, on an earlier download. The answer's update is empty."""
 
 
 LoadBehaviour = Callable[[int], Behaviour]

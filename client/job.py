@@ -12,6 +12,7 @@ from ..proto import federation_pb2 as pb
 from .behaviour import Behaviour
 from .figures import Meter
 from .link import Link
+from .pace import Device, Pace
 from .turns import Turns
 
 
@@ -23,10 +24,19 @@ class RunningJob:
         self._send, self._turns = send, turns
         self._cancelled = threading.Event()
         self._call: Any = None
+        self.details: dict[str, float | str] = {}
+        self.pace = Pace(self._sleep)
         self._meter = Meter()
-        self._details: dict[str, float | str] = {}
+        self._ended_s: float | None = None
+
+    def emulate(self, device: Device) -> None:
+        self.pace.device = device
+        with self._meter.phase("download"):
+            self.pace.transfer(self._download_bytes)
+        self.pace.resume(waited=False)
 
     def cancel(self) -> None:
+        self._ended_s = self._ended_s or self.pace.real_s()
         self._cancelled.set()
         if call := self._call:
             call.cancel()
@@ -50,12 +60,13 @@ class RunningJob:
         """Do the task, and return the client's state as it now stands."""
         task, meter = self.task, self._meter
         with meter.phase("download"):
-            size = 4 * (task.values + sum(extra.values for extra in task.extras))
-            download = memoryview(mmap.mmap(-1, size, mmap.MAP_PRIVATE))
+            download = memoryview(mmap.mmap(-1, self._download_bytes, mmap.MAP_PRIVATE))
             self.link.download_model(task.id, download, self.watch)
         with meter.phase("train"):
-            answer = behaviour.answer(self, download, state)
-        self._details = {"bytes_down": size, "bytes_up": answer.update.nbytes, **answer.details}
+            answer = (behaviour.idle if task.idle else behaviour.answer)(self, download, state)
+            self.pace.compute()
+        self.details |= {"bytes_down": len(download), "bytes_up": answer.update.nbytes}
+        self.details |= answer.details
         header = pb.UploadHeader(
             item=pb.MODEL,
             task=task.id,
@@ -66,7 +77,10 @@ class RunningJob:
             state_follows=digest(answer.state) if answer.state != state else "",
         )
         with meter.phase("upload"):
+            if not task.idle:
+                self.pace.transfer(answer.update.nbytes)
             self.link.upload(header, answer.update, self.watch)
+        self._ended_s = self._ended_s or self.pace.real_s()
         if not header.state_follows:
             return state
         header.item = pb.STATE
@@ -74,13 +88,26 @@ class RunningJob:
         return answer.state
 
     def report(self, error: str) -> pb.Report:
-        values = {**self._details, **self._meter.figures()}
+        values = {**self.details, **self._meter.figures()}
+        values["elapsed_s"] = self._ended_s or self.pace.real_s()
+        if self.pace.device:
+            values["emulated_s"] = self.pace.due_s
         return pb.Report(
             task=self.task.id,
             figures={name: float(v) for name, v in values.items() if not isinstance(v, str)},
             labels={name: v for name, v in values.items() if isinstance(v, str)},
             error=error,
         )
+
+    @property
+    def _download_bytes(self) -> int:
+        return 4 * (self.task.values + sum(extra.values for extra in self.task.extras))
+
+    def _sleep(self, seconds: float) -> None:
+        """Idle work is charged its device's time, but nobody gains by sitting through it."""
+        if seconds > 0 and not self.task.idle:
+            self._cancelled.wait(seconds)
+        self.interrupt()
 
 
 def digest(state: bytes) -> str:

@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 Send = Callable[[pb.WorkerMessage | None], None]
 
+_CAUSE_LENGTH = 2000  # the server bounds the size of a control message
+
 
 class Session:
     """The calling thread reads the control stream, so a cancellation is seen during training."""
@@ -83,7 +85,7 @@ class Session:
                     client=order.client, state_digest=self._state[0], layout_digest=layout
                 )
                 send(pb.WorkerMessage(ready=ready))
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001
             if not _is_hang_up(error):
                 cause = _cause(error)
                 self._failure = error if isinstance(error, FedsiegeError) else RunError(cause)
@@ -99,7 +101,7 @@ class Session:
             after = job.run(behaviour, before)
             if after is not before:
                 self._state = (digest(after), after)
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001
             with suppress(Cancelled):
                 job.interrupt()
                 cause = "" if _is_hang_up(error) else _cause(error)
@@ -126,6 +128,6 @@ def _is_hang_up(error: Exception) -> bool:
 
 def _cause(error: Exception) -> str:
     if isinstance(error, FedsiegeError):
-        return str(error)
+        return str(error)[:_CAUSE_LENGTH]
     log.error("the client's code failed", exc_info=error)
-    return f"{type(error).__name__}: {error}".encode(errors="replace").decode()
+    return f"{type(error).__name__}: {error}"[:_CAUSE_LENGTH].encode(errors="replace").decode()

@@ -53,8 +53,12 @@ class Watch:
 
     def stop_by(self, elapsed_s: float) -> None:
         """Give the work that follows a budget, which ends at this reading of `elapsed`."""
-        self._asked_at = self.elapsed()
+        self.begin_step()
         self._span = (self._asked_at, elapsed_s)
+
+    def begin_step(self) -> None:
+        """After a wait, which says nothing of how long a step takes."""
+        self._asked_at = self.elapsed()
 
     def out_of_time(self, share: float = 1.0) -> bool:
         """Whether one more step like the last would overrun `share` of the budget.

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,16 +12,20 @@ import torch
 
 from ..client.behaviour import Answer, Job
 from ..client.link import Link
-from ..core.errors import InputError
+from ..client.pace import Device
+from ..core import plugins
+from ..core.errors import Cancelled, InputError
 from ..core.model import Model
 from ..core.packing import pack, unpack
 from ..core.recipe import Recipe
 from ..core.seeds import derive
 from ..core.task import Shard, TaskInfo
 from ..core.training import train
+from ..core.watch import Attempt, Watch
 from ..core.work import Result, Work
 from ..defenses.registry import DEFENSES
 from ..proto import federation_pb2 as pb
+from ..tasks.objectives import OBJECTIVES
 from ..tasks.registry import MODELS
 from ..tasks.task import build_task
 from .coalition.line import Line, Memory
@@ -30,6 +36,7 @@ if TYPE_CHECKING:
     from ..attacks.attack import Attack
 
 _KEPT_BYTES = 128 << 20  # of other clients' shards, in a process that acts as many
+_PREPARED = "prepared in the background"  # a key of the carried state that no stage's label can be
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,7 @@ class Role:
     seed: int
     shard: Shard
     credential: str | None
+    device: Device | None
 
 
 class Actor:
@@ -64,7 +72,40 @@ class Actor:
         return self._layout
 
     def answer(self, job: Job, download: memoryview, state: bytes) -> Answer:
-        task, role = job.task, self._roles[job.task.client]
+        role = self._roles[job.task.client]
+        seed = derive(role.seed, job.task.round)
+        if role.device and derive(seed, "dropout") < role.device.dropout * 2**63:
+            job.details["dropped_out"] = 1
+            raise Cancelled
+        with self._work(job, download, state, seed) as (work, line):
+            prepared = {_PREPARED: work.state.pop(_PREPARED)} if _PREPARED in work.state else {}
+            if line and self._attack:
+                result = self._attack.run(work, line)
+            else:
+                steps = train(work, [stage.client_hook(work) for stage in self._stages])
+                result = Result(work.delta(), steps)
+            update = result.delta.detach().float().cpu().contiguous().numpy().data
+        carried = pack(work.state | prepared) if work.state else state
+        return Answer(update, len(role.shard), max(1, result.steps), carried, result.details)
+
+    def idle(self, job: Job, download: memoryview, state: bytes) -> Answer:
+        role = self._roles[job.task.client]
+        seed = derive(role.seed, "idle", job.task.round)
+        with self._work(job, download, state, seed) as (work, line):
+            assert line and self._attack
+            prepared = self._attack.idle(work, line)
+        carried = pack({**(unpack(state) if state else {}), _PREPARED: prepared})
+        return Answer(memoryview(b""), len(role.shard), 1, carried)
+
+    @contextmanager
+    def _work(
+        self, job: Job, download: memoryview, state: bytes, seed: int
+    ) -> Iterator[tuple[Work, Line | None]]:
+        """A task's work, and for an active attacker its line. It reports even if cancelled."""
+        task, role, pace = job.task, self._roles[job.task.client], job.pace
+        if role.device:
+            job.emulate(role.device)
+        job.details["bytes_down"] = len(download)
         sizes = [task.values, *(extra.values for extra in task.extras)]
         start, *extras = (
             torch.frombuffer(download, dtype=torch.float32).to(self._device).split(sizes)
@@ -75,50 +116,52 @@ class Actor:
             torch.cuda.reset_peak_memory_stats()
         # A task that is waiting for its colluders keeps its model, so another may be needed.
         model = self._models.pop() if self._models else self._new_model()
+        work = Work(
+            task=self._task,
+            model=model,
+            start=start,
+            shard=role.shard,
+            recipe=self._recipe,
+            seed=seed,
+            round=task.round,
+            client=task.client,
+            extras={e.name: values for e, values in zip(task.extras, extras, strict=True)},
+            state=unpack(state) if state else {},
+            interrupt=pace.compute if role.device else job.interrupt,
+            watch=Watch(pace.elapsed, pace.rest, notes=job.details),
+        )
+        line = None
+        if task.note and role.credential:
+            note = json.loads(task.note)
+            _wind(work, note)
+            line = Line(job, note, role.credential, self._memory, work.watch.begin_step)
         try:
-            work = Work(
-                task=self._task,
-                model=model,
-                start=start,
-                shard=role.shard,
-                recipe=self._recipe,
-                seed=derive(role.seed, task.round),
-                round=task.round,
-                client=task.client,
-                extras={e.name: values for e, values in zip(task.extras, extras, strict=True)},
-                state=unpack(state) if state else {},
-                interrupt=job.interrupt,
-            )
             model.load_constants(self._counters)
             work.reset()
-            result = self._play(work, job, role)
+            yield work, line
         finally:
             self._models.append(model)
-        update = result.delta.detach().float().cpu().contiguous()
-        details = {**result.details, "steps": work.steps}
-        if on_gpu:
-            details["peak_vram_bytes"] = torch.cuda.max_memory_allocated()
-            details["gpu"] = str(torch.cuda.get_device_properties(self._device).uuid)
-        carried = pack(work.state) if work.state else state
-        return Answer(update.numpy().data, len(role.shard), max(1, result.steps), carried, details)
-
-    def _play(self, work: Work, job: Job, role: Role) -> Result:
-        if job.task.note and self._attack and role.credential:
-            line = Line(job, json.loads(job.task.note), role.credential, self._memory)
-            result = self._attack.run(work, line)
-            result.details["bytes_coalition"] = line.bytes_moved
-            return result
-        steps = train(work, [stage.client_hook(work) for stage in self._stages])
-        return Result(work.delta(), steps)
+            job.details["steps"] = work.steps
+            if line:
+                job.details["bytes_coalition"] = line.bytes_moved
+            if work.watch.cuts:
+                job.details["cuts"] = json.dumps(work.watch.cuts)
+            if on_gpu:
+                job.details["peak_vram_bytes"] = torch.cuda.max_memory_allocated()
+                job.details["gpu"] = str(torch.cuda.get_device_properties(self._device).uuid)
 
     def _set_up(self, setup: dict[str, Any]) -> None:
         devices = self._devices or [
             device for name in setup["devices"] for device in find_devices(name, "clients.device")
         ]
         self._device = devices[self._worker % len(devices)]
-        self._task = build_task(TaskInfo(**setup["info"]), MODELS.build(setup["model"]))
+        info, architecture = TaskInfo(**setup["info"]), MODELS.build(setup["model"])
+        self._task = build_task(info, architecture)
         self._recipe = Recipe(**setup["recipe"])
         self._stages = [DEFENSES.build(spec) for spec in setup["stages"]]
+        objective = info.objective and OBJECTIVES.build(info.objective)
+        used = (architecture, objective, self._stages)
+        plugins.require(setup["plugins"], *used, holder="the server")
         self._constants = setup["constants"]
         # Training counts batches in integer buffers, which must not follow a process around.
         self._counters = {n: v for n, v in self._constants.items() if not v.is_floating_point()}
@@ -139,10 +182,12 @@ class Actor:
             from ..attacks.config import AttackConfig
 
             config, scene = AttackConfig(**orders["config"]), orders["scene"]
+            plugins.require(orders["plugins"], config, holder="the server")
             scene = Scene(info=self._task.info, **scene)
             self._attack = Attack(config, scene, self._task, orders["assets"])
         shard = unpack_shard(packed).to(self._device)
-        return Role(brief["seed"], shard, orders["credential"] if orders else None)
+        device = Device(**brief["device"]) if brief["device"] else None
+        return Role(brief["seed"], shard, orders["credential"] if orders else None, device)
 
     def _own_shard(self, client: int, digest: str) -> bytes | None:
         if self._data is None:
@@ -165,3 +210,14 @@ class Actor:
         recipe = self._recipe.model_copy(update={"epochs": min(1, self._recipe.epochs)})
         train(Work(self._task, model, model.vector, role.shard[: recipe.batch_size], recipe))
         return model.layout.digest
+
+
+def _wind(work: Work, note: dict[str, Any]) -> None:
+    """Give an attacker's watch what it knows from earlier rounds, or from a replay's record."""
+    watch = work.watch
+    watch.history = [Attempt(*attempt) for attempt in note["history"]]
+    if note["prepared"] is not None:
+        watch.prepared = work.state.get(_PREPARED)
+        watch.notes["prepared_from"] = note["prepared"]
+    if "cuts" in note:
+        watch.recorded, watch.sleep = note["cuts"], lambda seconds: None

@@ -2,8 +2,10 @@
 
 import hashlib
 import math
+from dataclasses import asdict
 from functools import lru_cache
 
+from ..core import plugins
 from ..core.packing import pack
 from ..core.seeds import derive
 from .bench import Bench
@@ -16,6 +18,10 @@ class Briefs:
         self._bench, self._coalition = bench, coalition
         self._shard = lru_cache(8)(self._pack_shard)
         experiment = bench.experiment
+        profile = None if experiment.replay else experiment.clients.profile
+        self._devices = profile and profile.assign(
+            experiment.population, bench.attackers, experiment.seed
+        )
         self._setup = pack(
             {
                 "info": bench.task.info.model_dump(mode="json"),
@@ -24,6 +30,9 @@ class Briefs:
                 "recipe": experiment.training.model_dump(mode="json"),
                 "stages": [stage.spec() for stage in bench.engine.client_stages],
                 "devices": experiment.clients.device,
+                "plugins": plugins.hashes(
+                    experiment.task.model, experiment.task.objective, bench.engine.client_stages
+                ),
             }
         )
 
@@ -38,12 +47,14 @@ class Briefs:
                 "scene": bench.attack.setting.scene.model_dump(mode="json", exclude={"info"}),
                 "assets": bench.attack.setting.assets,
                 "credential": self._coalition.credential(client),
+                "plugins": plugins.hashes(bench.experiment.attack),
             }
         return pack(
             {
                 "seed": derive(bench.experiment.seed, "client", client),
                 "shard": hashlib.sha256(self.shard(client)).hexdigest(),
                 "attack": attack,
+                "device": asdict(self._devices[client]) if self._devices else None,
             }
         )
 

@@ -2,7 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -15,8 +16,9 @@ from ..core.packing import State
 from ..core.task import Predictor
 from ..server.intake import NOT_FINITE
 from ..server.invitation import OUTCOMES, Invitation
-from ..server.observer import Plan, RoundResult
+from ..server.observer import Interlude, Plan, RoundResult
 from .bench import Bench
+from .coalition.handler import Handler
 from .coalition.service import CoalitionService
 from .contention import contention
 from .records import Records
@@ -39,23 +41,42 @@ class Referee:
         self._bench, self._records = bench, records
         self._coalition, self._watcher = coalition, watcher
         self._test = bench.data.test.to(bench.model.device)
-        self._active: Sequence[int] = ()
+        self._active: set[int] = set()
         self._schedule: State = {}
         self._elapsed_s = 0.0
+        experiment, profile = bench.experiment, bench.experiment.clients.profile
+        self._handler = Handler(experiment.attack, bench.attackers)
+        self._attackers = set(bench.attackers)
+        self._background: Row | None = None
+        self._devices = profile and profile.assign(
+            experiment.population, bench.attackers, experiment.seed
+        )
+        if self._devices:
+            records.manifest["emulated_devices"] = [asdict(device) for device in self._devices]
+
+    def interlude(
+        self, round: int, sampled: Sequence[int], eligible: Sequence[int]
+    ) -> Interlude | None:
+        self._background = None
+        if self._bench.experiment.attack.timing.background is None:
+            return None
+        _, active = self._invite(round, sampled, eligible, dict(self._schedule))
+        if not (due := self._handler.due(round, active)):
+            return None
+        members, broadcast = due
+        common = self._coalition.open(round, members, members, leak=False)
+        notes = {client: self._handler.note(client, common) for client in members}
+        return Interlude(Plan(members, notes), broadcast)
+
+    def idled(self, invitations: Sequence[Invitation]) -> None:
+        self._coalition.adjourn()
+        self._background = self._handler.idled(invitations)
 
     def plan(self, round: int, sampled: Sequence[int], eligible: Sequence[int]) -> Plan:
-        bench, experiment = self._bench, self._bench.experiment
-        invited, self._active = plan(
-            experiment.attack,
-            round,
-            sampled,
-            bench.attackers,
-            eligible,
-            experiment.seed,
-            self._schedule,
-        )
-        note = self._coalition.open(round, self._active, invited, bench.attack.omniscient)
-        return Plan(invited, dict.fromkeys(self._active, note))
+        invited, active = self._invite(round, sampled, eligible, self._schedule)
+        self._active = set(active)
+        common = self._coalition.open(round, active, invited, self._bench.attack.omniscient)
+        return Plan(invited, {client: self._handler.note(client, common) for client in active})
 
     def settled(self, invitation: Invitation, update: Tensor | None) -> None:
         self._coalition.settled(invitation.client, update)
@@ -63,34 +84,36 @@ class Referee:
     def closed(self) -> None:
         self._coalition.close()
 
-    def true_attackers(self, clients: Sequence[int]) -> int:
+    def true_attackers(self, clients: Iterable[int]) -> int:
         return sum(map(self._is_malicious, clients))
 
     def record(self, result: RoundResult) -> dict[str, Any]:
-        self._coalition.adjourn()
+        clock, updates = self._account(result)
         experiment, step = self._bench.experiment, result.step
         every = experiment.evaluate_every
         due = every is not None and (result.round % every == 0 or result.round == experiment.rounds)
         metrics, diverged = self._evaluate(result) if due else ({}, False)
-        self._elapsed_s += result.duration_s + result.defense_s
-        outcomes = Counter(invitation.outcome for invitation in result.invitations)
+        self._elapsed_s += clock["duration_s"] + result.defense_s
+        outcomes = Counter(update["outcome"] for update in updates)
+        if clock.get("model_seen"):
+            self._handler.saw(result.round, result.broadcast)
         row = {
             "round": result.round,
-            "duration_s": result.duration_s,
+            "duration_s": clock["duration_s"],
             "defense_s": result.defense_s,
             "elapsed_s": self._elapsed_s,
             **metrics,
             "diverged": diverged,
             "outcomes": {outcome: outcomes[outcome] for outcome in OUTCOMES},
             "attackers": self.true_attackers(self._active),
-            "rule": result.rule.record(),
             "judged": step.judged,
             "fallback": step.fallback,
             "discarded": step.discarded,
-            **contention([invitation.self_reported for invitation in result.invitations]),
+            **clock,
+            **contention(updates),
             "notes": step.notes,
         }
-        self._records.append("updates", map(self._update_row, result.invitations))
+        self._records.append("updates", updates)
         self._records.append("rounds", [row])
         if step.fallback:
             log.warning("round %d: %s", result.round, step.fallback)
@@ -112,6 +135,7 @@ class Referee:
             "elapsed_s": self._elapsed_s,
             "schedule": dict(self._schedule),
             "coalition": self._coalition.lasting,
+            "handler": self._handler.state(),
             "constants": self._bench.model.constants(),
         }
 
@@ -122,7 +146,31 @@ class Referee:
         self._records.rewind(state.get("logs", {}))
         self._elapsed_s, self._schedule = state.get("elapsed_s", 0.0), state.get("schedule", {})
         self._coalition.keep(state.get("coalition", {}))
+        self._handler.restore(state.get("handler", {}))
         self._bench.model.load_constants(state.get("constants", {}))
+
+    def _invite(
+        self, round: int, sampled: Sequence[int], eligible: Sequence[int], schedule: State
+    ) -> tuple[list[int], list[int]]:
+        """The clients to invite, and those of them that attack."""
+        bench, experiment = self._bench, self._bench.experiment
+        return plan(
+            experiment.attack, round, sampled, bench.attackers, eligible, experiment.seed, schedule
+        )
+
+    def _account(self, result: RoundResult) -> tuple[Row, list[Row]]:
+        """All that the clock decided: its part of the round's row, and a row per invitation."""
+        exchanges = self._coalition.adjourn()
+        clock: Row = {"duration_s": result.duration_s, "rule": result.rule.record()}
+        hostile = [i for i in result.invitations if i.client in self._attackers]
+        for invitation in hostile:
+            if invitation.client in self._active:
+                self._handler.attempted(invitation)
+        if self._bench.experiment.attack.timing.background:
+            clock["model_seen"] = any(i.header or "bytes_down" in i.self_reported for i in hostile)
+        extras = {"background": self._background, "exchanges": exchanges}
+        clock |= {name: value for name, value in extras.items() if value}
+        return clock, [self._update_row(invitation) for invitation in result.invitations]
 
     def _evaluate(self, result: RoundResult) -> tuple[dict[str, float | None], bool]:
         """A diverged model has no ASR, because a low one would pass for a working defense."""
@@ -144,7 +192,7 @@ class Referee:
         return client in self._active and not self._bench.experiment.attack.control
 
     def _update_row(self, invitation: Invitation) -> Row:
-        return {
+        row: Row = {
             "round": invitation.round,
             "client": invitation.client,
             "pid": invitation.pid,
@@ -152,9 +200,17 @@ class Referee:
             "malicious": self._is_malicious(invitation.client),
             "outcome": invitation.outcome,
             "reason": invitation.reason,
+            "left_out": invitation.left_out,
             "dispatch_s": invitation.dispatch_s,
             "latency_s": invitation.latency_s,
             "censored_s": invitation.censored_s,
             "scores": invitation.scores,
             "self_reported": invitation.self_reported,
         }
+        if self._devices:
+            row["emulated_device"] = self._devices[invitation.client].name
+            if invitation.outcome == "lost" and "dropped_out" in invitation.self_reported:
+                row["reason"] = "its emulated device dropped out"
+        if background := self._handler.charge(invitation.client):
+            row["background"] = background
+        return row

@@ -5,6 +5,7 @@ from statistics import median
 
 from ..attacks.metrics import summarise as attack_figures
 from ..server.invitation import OUTCOMES
+from .clock_figures import clock_figures
 from .experiment import Experiment
 from .stored import Row, StoredRun
 
@@ -23,9 +24,11 @@ def summarise(experiment: Experiment, run: StoredRun) -> Row:
     return {
         "rounds": rounds[-1]["round"] if rounds else 0,
         **{name: last.get(name) for name in _FINAL},
+        **{name: value for name, value in last.items() if name.startswith("task_")},
         # A mean over only the rounds that survived would flatter the defense.
         **(dict.fromkeys(window) if diverged else window),
         **_update_figures(run, rounds),
+        **clock_figures(experiment, run, rounds),
         "diverged": bool(last.get("diverged")),
         "diverged_rounds": diverged,
         "fallback_rounds": sum(row["fallback"] is not None for row in rounds),

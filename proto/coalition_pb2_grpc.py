@@ -6,7 +6,7 @@ import warnings
 from . import coalition_pb2 as fedsiege_dot_proto_dot_coalition__pb2
 from . import federation_pb2 as fedsiege_dot_proto_dot_federation__pb2
 
-GRPC_GENERATED_VERSION = '1.86.0'
+GRPC_GENERATED_VERSION = '1.81.1'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 

@@ -180,6 +180,7 @@ class Task(_message.Message):
     VALUES_FIELD_NUMBER: _builtins.int
     EXTRAS_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
+    IDLE_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     round: _builtins.int
     client: _builtins.int
@@ -188,6 +189,8 @@ class Task(_message.Message):
     """The model's length in float32 values. The extra vectors follow it in the download."""
     note: _builtins.bytes
     """For the client's behaviour. The server does not read it."""
+    idle: _builtins.bool
+    """Work between rounds, on an earlier model. Its update is empty: only carried state comes of it."""
     @_builtins.property
     def extras(self) -> _containers.RepeatedCompositeFieldContainer[Global___Extra]: ...
     def __init__(
@@ -200,10 +203,11 @@ class Task(_message.Message):
         values: _builtins.int = ...,
         extras: _abc.Iterable[Global___Extra] | None = ...,
         note: _builtins.bytes = ...,
+        idle: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["client", b"client", "extras", b"extras", "id", b"id", "note", b"note", "round", b"round", "state_digest", b"state_digest", "values", b"values"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["client", b"client", "extras", b"extras", "id", b"id", "idle", b"idle", "note", b"note", "round", b"round", "state_digest", b"state_digest", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -18,15 +18,15 @@ from ..core.updates import Updates
 from ..defenses.engine import Engine, Step
 from ..proto import chunks
 from ..proto import federation_pb2 as pb
-from .admission import Admission, Calibration
+from .admission import Admission, Calibration, Rule
 from .carried import CarriedStates
 from .checkpoint import Checkpoint
 from .dispatch import Dispatcher
 from .enrolment import wait_for_any
 from .hub import Hub
 from .invitation import Invitation
-from .observer import Observer, RoundResult
-from .round import Round
+from .observer import Broadcast, Interlude, Observer, Plan, RoundResult
+from .round import Draw, Round
 
 T = TypeVar("T")
 
@@ -102,66 +102,78 @@ class Federation:
             self._thread.shutdown()
 
     async def _play(self, number: int) -> RoundResult:
-        schedule, hub = self._schedule, self._hub
-        invitations = self._invite(number)
-        rule = self._calibration.rule(schedule.admission, len(invitations))
-        broadcast, template, before_s = await self._off_loop(self._broadcast, number)
+        schedule, admission = self._schedule, self._schedule.admission
+        sampled, eligible = self._sample(number)
+        if interlude := self._observer.interlude(number, sampled, eligible):
+            await self._idle(number, interlude)
+        plan = self._observer.plan(number, sampled, eligible)
+        ruled = plan.admit is None
+        rule = self._calibration.rule(admission, len(plan.clients), number) if ruled else Rule()
+        parts, before_s = await self._off_loop(
+            self._timed, lambda: self._engine.broadcast(number, self.vector)
+        )
+        broadcast = Broadcast(*parts)
+        round = await self._open(
+            pb.Task(round=number), plan, broadcast, rule, race=ruled and admission.timed
+        )
+        admitted = await round.finish(_draw(plan, rule, schedule.seed, number))
+        self._hub.round = None
+        if rule.calibrating:
+            self._calibration.add_round([i.latency_s for i in admitted if i.latency_s])
+        step, defense_s = await self._off_loop(self._timed, lambda: self._defend(admitted))
+        predictor = await self._off_loop(self._engine.predictor, step.vector)
+        defense_s += before_s
+        return RoundResult(
+            number, rule, round.duration_s, defense_s, round.invitations, step, predictor, broadcast
+        )
+
+    async def _idle(self, number: int, interlude: Interlude) -> None:
+        template = pb.Task(round=number, idle=True)
+        round = await self._open(template, interlude.plan, interlude.broadcast, Rule(), race=False)
+        for invitation in await round.finish():
+            if invitation.state:
+                self._hub.carried.commit(invitation.client, invitation.state)
+        self._hub.round = None
+        self._observer.idled(round.invitations)
+
+    def _sample(self, number: int) -> tuple[list[int], list[int]]:
+        schedule, banned = self._schedule, self._engine.banned
+        eligible = [client for client in range(schedule.population) if client not in banned]
+        if not eligible:
+            raise RunError(f"the defense has banned every client before round {number}.")
+        draw = numpy_generator(schedule.seed, "sample", number)
+        sampled = draw.choice(eligible, min(schedule.per_round, len(eligible)), replace=False)
+        return sorted(sampled.tolist()), eligible
+
+    async def _open(
+        self, template: pb.Task, plan: Plan, broadcast: Broadcast, rule: Rule, race: bool
+    ) -> Round:
+        """Start a round or an interlude, and return once every task has been sent."""
+        schedule, hub, number = self._schedule, self._hub, template.round
+        invitations = [
+            Invitation(number, client, row, plan.notes.get(client, b""))
+            for row, client in enumerate(sorted(plan.clients))
+        ]
         hub.round = round = Round(
             invitations,
-            self._matrix,
-            broadcast,
+            torch.empty(len(invitations), 0) if template.idle else self._matrix,
+            await self._off_loop(_encode, broadcast, template),
             rule,
             schedule.admission,
             hub.roster,
             self._observer,
         )
-        del broadcast  # the round frees the chunks as soon as it is done with them
         dispatcher = Dispatcher(
             round,
             template,
             hub.roster,
             hub.carried,
             dedicated=hub.roster.size == schedule.population,
-            may_queue=not schedule.admission.timed,
+            may_queue=not race,
         )
         order = numpy_generator(schedule.seed, "dispatch", number).permutation(len(invitations))
         await dispatcher.run([invitations[index] for index in order])
-        admitted = await round.finish()
-        hub.round = None
-        if rule.calibrating:
-            self._calibration.add_round([i.latency_s for i in admitted if i.latency_s])
-        step, defense_s = await self._off_loop(self._timed, lambda: self._defend(admitted))
-        predictor = await self._off_loop(self._engine.predictor, step.vector)
-        return RoundResult(
-            number, rule, round.duration_s, before_s + defense_s, invitations, step, predictor
-        )
-
-    def _invite(self, number: int) -> list[Invitation]:
-        schedule = self._schedule
-        eligible = [c for c in range(schedule.population) if c not in self._engine.banned]
-        if not eligible:
-            raise RunError(f"the defense has banned every client before round {number}.")
-        draw = numpy_generator(schedule.seed, "sample", number)
-        sampled = draw.choice(eligible, min(schedule.per_round, len(eligible)), replace=False)
-        plan = self._observer.plan(number, sorted(sampled.tolist()), eligible)
-        return [
-            Invitation(number, client, row, plan.notes.get(client, b""))
-            for row, client in enumerate(sorted(plan.clients))
-        ]
-
-    def _broadcast(self, number: int) -> tuple[list[bytes], pb.Task, float]:
-        (vector, extras), seconds = self._timed(lambda: self._engine.broadcast(number, self.vector))
-        parts = [part.detach().float().reshape(-1).cpu() for part in (vector, *extras.values())]
-        if not all(part.isfinite().all() for part in parts):
-            raise RunError(
-                f"the defense made round {number}'s broadcast non-finite, so it was not sent."
-            )
-        template = pb.Task(
-            round=number,
-            values=len(vector),
-            extras=[pb.Extra(name=name, values=part.numel()) for name, part in extras.items()],
-        )
-        return [c for part in parts for c in chunks.encode(part.numpy().data)], template, seconds
+        return round
 
     def _defend(self, admitted: Sequence[Invitation]) -> Step:
         rows, trainable = self._matrix[: len(admitted)], self._layout.trainable
@@ -214,3 +226,27 @@ class Federation:
 
     async def _off_loop(self, work: Callable[..., T], *arguments: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+
+
+def _encode(broadcast: Broadcast, template: pb.Task) -> list[bytes]:
+    """The download's chunks. Their sizes go into the template."""
+    vector, extras = broadcast.vector, broadcast.extras
+    parts = [part.detach().float().reshape(-1).cpu() for part in (vector, *extras.values())]
+    if not all(part.isfinite().all() for part in parts):
+        raise RunError(
+            f"the defense made round {template.round}'s broadcast non-finite, so it was not sent."
+        )
+    template.values = len(vector)
+    template.extras.extend(pb.Extra(name=name, values=v.numel()) for name, v in extras.items())
+    return [chunk for part in parts for chunk in chunks.encode(part.numpy().data)]
+
+
+def _draw(plan: Plan, rule: Rule, seed: int, number: int) -> Draw:
+    """Tickets are drawn for all who were invited, so that one's absence moves no other's."""
+    if plan.admit is not None:
+        admit = set(plan.admit)
+        return lambda on_time: [i for i in on_time if i.client in admit]
+    if rule.lottery is None:
+        return lambda on_time: on_time
+    tickets = numpy_generator(seed, "lottery", number).permutation(len(plan.clients))
+    return lambda on_time: sorted(on_time, key=lambda i: tickets[i.row])[: rule.lottery]

@@ -1,6 +1,5 @@
 """One client's invitation to one round, and how it ended."""
 
-import math
 import secrets
 from dataclasses import dataclass, field
 from itertools import islice
@@ -11,7 +10,11 @@ from ..proto import federation_pb2 as pb
 Outcome = Literal["accepted", "filtered", "late", "invalid", "lost"]
 OUTCOMES: tuple[Outcome, ...] = ("accepted", "filtered", "late", "invalid", "lost")
 
+LeftOut = Literal["slow", "early", "lottery"]
+"""Why an invitation ended `late`, which is the outcome of all that admission leaves out."""
+
 _REPORTED_FIGURES = 64
+_LARGEST_FIGURE = 1e15
 _NAME_LENGTH = 64
 _TEXT_LENGTH = 500
 
@@ -40,6 +43,7 @@ class Invitation:
     dispatch_s: float | None = None
     outcome: Outcome | None = None
     reason: str | None = None
+    left_out: LeftOut | None = None
     latency_s: float | None = None
     censored_s: float | None = None
     header: pb.UploadHeader | None = None
@@ -52,7 +56,7 @@ class Invitation:
     def take_report(self, report: pb.Report) -> None:
         """Keep a bounded, finite part of what the client says of itself."""
         for name in islice(sorted(report.figures), _REPORTED_FIGURES):
-            if math.isfinite(report.figures[name]):
+            if abs(report.figures[name]) <= _LARGEST_FIGURE:
                 self.self_reported[name[:_NAME_LENGTH]] = report.figures[name]
         for name in islice(sorted(report.labels), _REPORTED_FIGURES):
             self.self_reported[name[:_NAME_LENGTH]] = printable(report.labels[name])

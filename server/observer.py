@@ -1,6 +1,6 @@
 """What the server asks of the experiment around it, and what it tells it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -28,10 +28,31 @@ class Briefs(Protocol):
 
 @dataclass(frozen=True)
 class Plan:
-    """Whom to invite, and an opaque note for some of them."""
+    """Whom to invite, and an opaque note for some of them.
+
+    Attributes:
+        admit: If given, no clock or lottery applies, and only these clients' updates count.
+    """
 
     clients: Sequence[int]
     notes: dict[int, bytes] = field(default_factory=dict)
+    admit: Collection[int] | None = None
+
+
+@dataclass(frozen=True)
+class Broadcast:
+    """What a round's clients download. Nothing writes into these tensors later."""
+
+    vector: Tensor
+    extras: dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Interlude:
+    """Idle work on an earlier broadcast, which is done before a round's clock starts."""
+
+    plan: Plan
+    broadcast: Broadcast
 
 
 @dataclass(frozen=True)
@@ -43,10 +64,19 @@ class RoundResult:
     invitations: Sequence[Invitation]
     step: Step
     predictor: Predictor | None
+    broadcast: Broadcast
 
 
 class Observer(Protocol):
     """It watches. Only a labelled oracle changes a plan's clients or answers `true_attackers`."""
+
+    def interlude(
+        self, round: int, sampled: Sequence[int], eligible: Sequence[int]
+    ) -> Interlude | None:
+        """Asked ahead of `plan`. Its invitations are `settled` and `closed` like a round's."""
+
+    def idled(self, invitations: Sequence[Invitation]) -> None:
+        """The interlude is over."""
 
     def plan(self, round: int, sampled: Sequence[int], eligible: Sequence[int]) -> Plan: ...
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from torch import Tensor
 
@@ -11,6 +11,9 @@ from .admission import Admission, Rule
 from .invitation import Invitation, Outcome, printable
 from .observer import Observer
 from .roster import Roster
+
+Draw = Callable[[list[Invitation]], Sequence[Invitation]]
+"""Picks those that count, from the valid updates that came on time."""
 
 _REPORT_GRACE_S = 2.0
 _STATE_GRACE_S = 60.0
@@ -77,8 +80,14 @@ class Round:
         invitation.latency_s = time.monotonic() - invitation.dispatched
         invitation.censored_s = None
         on_time = self.is_open and invitation.outcome is None
-        self._observer.settled(invitation, self.matrix[invitation.row] if on_time else None)
-        if on_time:
+        floor = self._rule.earliest_s or 0
+        early = on_time and invitation.latency_s < floor
+        counts = on_time and not early
+        self._observer.settled(invitation, self.matrix[invitation.row] if counts else None)
+        if early:
+            invitation.left_out = "early"
+            self._decide(invitation, "late", f"came sooner than the floor of {floor:.3g} s")
+        elif on_time:
             self._admitted += 1
             self._decide(invitation, "accepted", None)
         self._roster.notify()
@@ -102,9 +111,11 @@ class Round:
             if invitation.worker == worker:
                 self.drop(invitation, "lost", "its connection ended")
 
-    async def finish(self) -> list[Invitation]:
+    async def finish(self, draw: Draw = lambda on_time: on_time) -> list[Invitation]:
         """Wait for the close and for what follows it, then compact the admitted rows."""
         until = self._roster.until
+        if not self.invitations:
+            self._close("nobody was invited")
         try:
             await until(lambda: self._closed, None)
             await until(lambda: all(i.over or i.latency_s for i in self.invitations), None)
@@ -118,7 +129,13 @@ class Round:
             invitation.outcome, invitation.reason = "lost", "its carried state never came"
         for invitation in self.invitations:
             invitation.over = True
-        admitted = [i for i in self.invitations if i.outcome == "accepted"]
+            if invitation.outcome == "late":
+                invitation.left_out = invitation.left_out or "slow"
+        on_time = [i for i in self.invitations if i.outcome == "accepted"]
+        for invitation in set(on_time).difference(draw(on_time)):
+            invitation.outcome, invitation.left_out = "late", "lottery"
+            invitation.reason = "on time, but not drawn"
+        admitted = [i for i in on_time if i.outcome == "accepted"]
         for row, invitation in enumerate(admitted):
             if row != invitation.row:
                 self.matrix[row] = self.matrix[invitation.row]

@@ -1,5 +1,6 @@
 """An attacker's end of the coalition service."""
 
+from collections.abc import Callable
 from typing import Any
 
 import grpc
@@ -17,9 +18,17 @@ Memory = dict[str, tuple[str, bytes]]
 
 
 class Line:
-    """Implements `core.coalition.Coalition` for one task."""
+    """Implements `core.coalition.Coalition` for one task. Payloads cross its emulated link."""
 
-    def __init__(self, job: Job, note: dict[str, Any], credential: str, memory: Memory) -> None:
+    def __init__(
+        self,
+        job: Job,
+        note: dict[str, Any],
+        credential: str,
+        memory: Memory,
+        after_call: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._after_call = after_call
         self.members = tuple(note["members"])
         self.bytes_moved = 0
         self._job, self._digests, self._memory = job, note["lasting"], memory
@@ -34,23 +43,26 @@ class Line:
     def wait(self, topic: str, sender: int) -> Any | None:
         return self._await(Parcel(shelf=Parcel.ROUND, topic=topic, sender=sender, **self._from))
 
-    def honest_updates(self) -> Tensor:
-        updates: Tensor | None = self._await(Parcel(shelf=Parcel.HONEST, **self._from))
-        return torch.empty(0, self._job.task.values) if updates is None else updates
+    def honest_updates(self) -> dict[int, Tensor]:
+        return dict(self._await(Parcel(shelf=Parcel.HONEST, **self._from)) or {})
 
     def recall(self, key: str) -> Any | None:
         if key not in self._digests:
             return None
         if self._memory.get(key, ("",))[0] != self._digests[key]:
+            self._job.pace.compute()
             data = self._get(Parcel(shelf=Parcel.LASTING, topic=key, **self._from))
+            self._moved(data, waited=False)
             self._memory[key] = (self._digests[key], data)
         return unpack(self._memory[key][1])
 
     def _await(self, parcel: Parcel) -> Any | None:
         # The tasks that run meanwhile reseed torch's global streams.
         gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+        self._job.pace.compute()
         with torch.random.fork_rng(gpus), self._job.waiting():
             data = self._get(parcel)
+            self._moved(data, waited=not self._job.task.idle)
         return unpack(data) if data else None
 
     def _get(self, parcel: Parcel) -> bytes:
@@ -65,12 +77,13 @@ class Line:
             if error.code() != grpc.StatusCode.NOT_FOUND:
                 raise
             return b""
-        self.bytes_moved += len(data)
         return data
 
     def _put(self, parcel: Parcel, payload: Any) -> None:
         put: Any = self._job.link.channel.stream_unary("/fedsiege.v1.Coalition/Put")
         data, metadata = pack(payload), (("header-bin", parcel.SerializeToString()),)
+        self._job.pace.compute()
+        self._moved(data, waited=False)
         self._job.watch(call := put.future(chunks.encode(data), metadata=metadata))
         try:
             call.result()
@@ -80,4 +93,10 @@ class Line:
                     f"the coalition refused '{parcel.topic}': {error.details()}"
                 ) from None
             raise
+        self._job.pace.resume(waited=False)
+
+    def _moved(self, data: bytes, waited: bool) -> None:
         self.bytes_moved += len(data)
+        self._job.pace.resume(waited)
+        self._job.pace.transfer(len(data))
+        self._after_call()

@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import hmac
-import json
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
@@ -11,7 +10,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import grpc
-import torch
 from torch import Tensor
 
 from ...core.packing import pack, unpack
@@ -23,6 +21,13 @@ from ...server.rpc import Call, Refused, header, refusing
 
 MAX_TOPICS = 256
 
+Exchange = tuple[str, int, str, int]
+"""What happened, to whom, on which topic, and from which sender.
+
+An attacker `published` a payload, `received` one, or `remembered` lasting state. What it
+remembered once the round had closed is `overdue` too.
+"""
+
 
 @dataclass
 class Meeting:
@@ -32,6 +37,8 @@ class Meeting:
         pending: The invited clients whose updates the server still awaits.
         honest: The honest updates, if the experiment leaks them.
         remembered: Lasting state set in this round, by key and then by sender.
+        exchanges: All that the clock could have prevented.
+        script: In a replay, the only exchanges that may happen.
     """
 
     round: int = 0
@@ -42,10 +49,21 @@ class Meeting:
     remembered: dict[str, dict[int, bytes]] = field(default_factory=dict)
     bytes_from: Counter[int] = field(default_factory=Counter)
     changed: asyncio.Event = field(default_factory=asyncio.Event)
+    exchanges: set[Exchange] = field(default_factory=set)
+    script: set[Exchange] | None = None
+    closed: bool = False
 
-    def news(self) -> dict[str, bytes]:
+    def allows(self, exchange: Exchange) -> bool:
+        return self.script is None or exchange in self.script
+
+    def news(self, overdue: bool) -> dict[str, bytes]:
         """Where several set a key, the lowest id's value stands, whichever came first."""
-        return {key: senders[min(senders)] for key, senders in self.remembered.items()}
+        known = self.script or self.exchanges
+        return {
+            key: senders[min(counted)]
+            for key, senders in self.remembered.items()
+            if (counted := [c for c in senders if overdue or ("overdue", c, key, c) not in known])
+        }
 
 
 class CoalitionService:
@@ -68,10 +86,18 @@ class CoalitionService:
     def credential(self, client: int) -> str:
         return sign(self._key, "coalition", client)
 
-    def open(self, round: int, members: Sequence[int], invited: Sequence[int], leak: bool) -> bytes:
-        """Begin a round, and return the note for its attackers."""
-        self._meeting = Meeting(round, members, set(invited), {} if leak and members else None)
-        return json.dumps({"members": members, "lasting": self._digests}).encode()
+    def open(
+        self,
+        round: int,
+        members: Sequence[int],
+        invited: Sequence[int],
+        leak: bool,
+        script: set[Exchange] | None = None,
+    ) -> dict[str, Any]:
+        """Begin a round or an interlude, and return what its attackers must be told."""
+        honest: dict[int, Tensor] | None = {} if leak and members else None
+        self._meeting = Meeting(round, members, set(invited), honest, script=script)
+        return {"members": members, "lasting": self._digests}
 
     def settled(self, client: int, update: Tensor | None) -> None:
         meeting = self._meeting
@@ -82,11 +108,13 @@ class CoalitionService:
 
     def close(self) -> None:
         """The clock has stopped. What a straggler sets later counts from the next round."""
-        self._at_close = self.lasting | self._meeting.news()
+        self._meeting.closed = True
+        self._at_close = self.lasting | self._meeting.news(overdue=False)
 
-    def adjourn(self) -> None:
+    def adjourn(self) -> list[Exchange]:
         meeting, self._meeting = self._meeting, Meeting()
-        self.keep(meeting.news())
+        self.keep(meeting.news(overdue=True))
+        return sorted(meeting.exchanges)
 
     def keep(self, state: Mapping[str, bytes]) -> None:
         self.lasting = {**self.lasting, **state}
@@ -108,7 +136,7 @@ class CoalitionService:
                 "Put": grpc.stream_unary_rpc_method_handler(
                     refusing(self._put), response_serializer=Receipt.SerializeToString
                 ),
-                "Get": grpc.unary_stream_rpc_method_handler(refusing(self._get), Parcel.FromString),
+                "Get": grpc.unary_stream_rpc_method_handler(refusing(self._get, Parcel)),
             },
         )
 
@@ -127,14 +155,21 @@ class CoalitionService:
         except ValueError as fault:
             raise Refused(grpc.StatusCode.INVALID_ARGUMENT, str(fault)) from None
         self._admit(parcel)
+        kind = "remembered" if parcel.shelf == Parcel.LASTING else "published"
+        exchange = (kind, parcel.client, parcel.topic, parcel.client)
+        if not meeting.allows(exchange):
+            return Receipt()
         if parcel.shelf != Parcel.LASTING:
             meeting.published[parcel.topic, parcel.client] = data
         elif len({*self.lasting, *meeting.remembered, parcel.topic}) <= MAX_TOPICS:
             meeting.remembered.setdefault(parcel.topic, {})[parcel.client] = data
+            if meeting.closed:
+                meeting.exchanges.add(("overdue", *exchange[1:]))
         else:
             raise Refused(
                 grpc.StatusCode.RESOURCE_EXHAUSTED, f"it keeps {MAX_TOPICS} keys at most."
             )
+        meeting.exchanges.add(exchange)
         meeting.changed.set()
         return Receipt()
 
@@ -145,26 +180,32 @@ class CoalitionService:
         elif parcel.shelf == Parcel.HONEST:
             data = await self._honest(meeting)
         else:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(self.patience):
-                    while (parcel.topic, parcel.sender) not in meeting.published:
-                        if parcel.sender not in meeting.pending:
-                            break
-                        await _change(meeting)
-            data = meeting.published.get((parcel.topic, parcel.sender))
+            data = await self._published(meeting, parcel)
         if data is None:
             raise Refused(grpc.StatusCode.NOT_FOUND, "it will not come.")
         with suppress(grpc.aio.BaseError):
             for chunk in chunks.encode(data):
                 await call.write(chunk)
 
+    async def _published(self, meeting: Meeting, parcel: Parcel) -> bytes | None:
+        wanted = (parcel.topic, parcel.sender)
+        exchange = ("received", parcel.client, *wanted)
+        if not meeting.allows(exchange):
+            return None
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self.patience if meeting.script is None else None):
+                while wanted not in meeting.published and parcel.sender in meeting.pending:
+                    await _change(meeting)
+        if wanted in meeting.published:
+            meeting.exchanges.add(exchange)
+        return meeting.published.get(wanted)
+
     async def _honest(self, meeting: Meeting) -> bytes | None:
         if meeting.honest is None:
             raise Refused(grpc.StatusCode.PERMISSION_DENIED, "this attack is not omniscient.")
         while meeting.pending.difference(meeting.members):
             await _change(meeting)
-        rows = [meeting.honest[client] for client in sorted(meeting.honest)]
-        return pack(torch.stack(rows)) if rows else None
+        return pack(dict(sorted(meeting.honest.items())))
 
     def _admit(self, parcel: Parcel) -> Meeting:
         expected = self.credential(parcel.client)

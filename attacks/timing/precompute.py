@@ -1,0 +1,51 @@
+"""Precomputing: attack an earlier model between invitations, and answer at once.
+
+The whole attack runs in the background, on the last model that any attacker was sent. When an
+invitation comes, the change that it made to that model is the answer. An attacker that has
+nothing ready yet attacks the round's own model, as `naive` does.
+"""
+
+from collections.abc import Callable
+from typing import Literal
+
+from pydantic import Field
+
+from ...core.coalition import Coalition
+from ...core.packing import State
+from ...core.work import Result, Work
+from ..base import Timing
+from ..registry import timing
+
+
+@timing("precompute")
+class Precompute(Timing):
+    threat = "Shares the models that it is sent with its colluders, and computes between rounds."
+
+    lag: int = Field(
+        1,
+        ge=1,
+        description="Rounds that the background work takes. With 1 it is ready for the next "
+        "round, however much it costs.",
+    )
+    who: Literal["all", "invited"] = Field(
+        "all",
+        description="`invited` simulates only the work of those about to be invited. That is "
+        "quicker in a large coalition, and understates the cost.",
+    )
+
+    @property
+    def background(self) -> tuple[int, bool]:
+        return self.lag, self.who == "all"
+
+    def idle(
+        self, attack: Callable[[Work, Coalition], Result], work: Work, coalition: Coalition
+    ) -> State:
+        result = attack(work, coalition)
+        return {"delta": result.delta, "steps": result.steps, "details": result.details}
+
+    def play(
+        self, attack: Callable[[Work, Coalition], Result], work: Work, coalition: Coalition
+    ) -> Result:
+        if (ready := work.watch.prepared) is None:
+            return attack(work, coalition)
+        return Result(ready["delta"], ready["steps"], ready["details"])
