@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from ..core import process
 from ..core.errors import FedsiegeError
 from . import caller, federation, stl, sweeps, terminal
 from .arguments import Plugins, load_plugins
@@ -47,6 +48,7 @@ def list_methods(
 
 
 def main() -> None:
+    process.tune()
     terminal.show_logs()
     status = 0
     try:

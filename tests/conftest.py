@@ -5,9 +5,12 @@ import pytest
 import torch
 from processes import Site
 
+from fedsiege.core import process
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 torch.set_num_threads(1)
+process.tune()
 
 
 def pytest_runtest_setup(item):

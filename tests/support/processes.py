@@ -16,7 +16,7 @@ PATIENCE = 200
 
 # Importing torch takes seconds, so processes are forked from one that has done it.
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["fedsiege.cli.main", "fedsiege.lab.launcher", "sklearn.datasets"])
+_FORKS.set_forkserver_preload(["fedsiege.cli.main", "fedsiege.lab.launcher", "fedsiege.lab.actor"])
 
 
 def until(condition, what="a condition", timeout=PATIENCE):
