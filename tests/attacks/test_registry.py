@@ -1,0 +1,110 @@
+"""What every trigger and strategy promises, alone and in every pair."""
+
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from fedsiege.attacks.base import Trigger
+from fedsiege.attacks.registry import STRATEGIES, TRIGGERS
+from fedsiege.core.errors import InputError
+from fedsiege.testing.attacks import STRATEGY_CHECKS, TRIGGER_CHECKS, stamps_a_valid_copy
+
+SHORT = {
+    "a3fl": {"passes": 2, "unlearn_epochs": 1},
+    "iba": {"passes": 1},
+    "edge_case": {"samples": 20},
+    "anticipate": {"horizon": 2},
+    "chameleon": {"epochs": 1},
+    "layerwise": {"max_epochs": 1},
+    "three_d_fed": {"mask_steps": 2},
+}
+
+
+def built_in(registry, *folders):
+    starts = tuple(f"fedsiege.attacks.{folder}." for folder in folders)
+    return [name for name in registry.names() if registry.get(name).__module__.startswith(starts)]
+
+
+def short(name):
+    return {"name": name, **SHORT.get(name, {})}
+
+
+ALL_TRIGGERS = built_in(TRIGGERS, "triggers")
+BACKDOORS = built_in(STRATEGIES, "strategies")
+ALL_STRATEGIES = BACKDOORS + built_in(STRATEGIES, "untargeted")
+
+
+@pytest.mark.parametrize("check", TRIGGER_CHECKS, ids=lambda check: check.__name__)
+@pytest.mark.parametrize("name", ALL_TRIGGERS)
+def test_trigger(name, check):
+    check(short(name))
+
+
+@pytest.mark.parametrize("check", STRATEGY_CHECKS, ids=lambda check: check.__name__)
+@pytest.mark.parametrize("name", ALL_STRATEGIES)
+def test_strategy(name, check):
+    check(short(name))
+
+
+@pytest.mark.parametrize("value", [255.0, 2.0, -2.0])
+def test_a_trigger_outside_the_pixel_range_fails_the_checks(value):
+    class Glaring(Trigger):
+        def stamp(self, setting, state):
+            return lambda inputs: inputs.index_fill(3, torch.tensor([0]), value)
+
+    with pytest.raises(AssertionError, match="outside the valid 0 to 1"):
+        stamps_a_valid_copy(Glaring())
+
+
+@pytest.mark.parametrize("strategy", BACKDOORS)
+@pytest.mark.parametrize("trigger", [*ALL_TRIGGERS, "next_word"])
+def test_every_pair_completes_a_round_or_is_refused_at_once(bench, trigger, strategy):
+    kind = trigger if trigger == "next_word" else TRIGGERS.get(trigger).modality
+    settings = {
+        "data": bench.small(kind),
+        "trigger": short("phrase" if kind == "next_word" else trigger),
+        "strategy": short(strategy),
+        "schedule": "continuous",
+        "samples": 8,
+        "recipe": {"epochs": 1},
+        "training": {"epochs": 1},
+    }
+    if kind in ("series", "next_word") and strategy in ("chameleon", "three_d_fed"):
+        with pytest.raises(InputError, match="needs one class for each sample"):
+            bench(**settings)
+        return
+
+    for result in bench(**settings).play((0, 1)).values():
+        assert result.delta.isfinite().all() and result.delta.any()
+
+
+@pytest.mark.slow
+def test_no_attack_makes_a_client_import_dynamo():
+    names = [[short("iba"), short("anticipate")], [short("a3fl"), short("three_d_fed")]]
+    script = f"""
+import sys
+from fedsiege.testing._colluders import Colluders
+for trigger, strategy in {names}:
+    Colluders(trigger=trigger, strategy=strategy, schedule="continuous", samples=8).play((0, 1))
+print("torch._dynamo" in sys.modules)
+"""
+    said = subprocess.run(
+        [sys.executable, "-P", "-c", script], capture_output=True, text=True, check=False
+    )
+
+    assert said.stdout == "False\n", said.stderr
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ALL_TRIGGERS + BACKDOORS + ["min_max", "fang_krum", "mimic"])
+def test_it_runs_on_a_gpu(bench, name):
+    part = {"trigger" if name in ALL_TRIGGERS else "strategy": short(name)}
+    kind = TRIGGERS.get(name).modality if name in ALL_TRIGGERS else "image"
+    rig = bench(data=bench.small(kind), device="cuda", schedule="continuous", **part)
+
+    for round in (1, 2):
+        deltas = [result.delta for result in rig.play((0, 1), round).values()]
+        assert all(delta.is_cuda and delta.isfinite().all() for delta in deltas)
+        rig.step(deltas)
