@@ -52,11 +52,17 @@ class PublishedTable(Options):
 
 
 class Published(Options):
-    """A paper's figures, laid out as it prints them. `scale` is 0.01 for percentages."""
+    """A paper's figures, laid out as it prints them.
+
+    Attributes:
+        scale: 0.01 for percentages.
+        assume: Labels to look the figures up under, in place of a cell's own.
+    """
 
     source: str
     note: str = ""
     scale: float = 1.0
+    assume: dict[str, str] = Field(default_factory=dict)
     row_axis: str = "defense"
     column_axis: str = "attack"
     columns: tuple[Any, ...]
@@ -75,7 +81,7 @@ class Published(Options):
 
     def values_at(self, labels: dict[str, str]) -> dict[str, float]:
         """The figures for one cell, by metric."""
-        found = Field(default_factory=dict)
+        found, labels = {}, labels | self.assume
         for table in self.tables:
             if all(labels.get(axis) == label(value) for axis, value in table.where.items()):
                 rows = {label(name): values for name, values in table.rows.items()}
@@ -95,7 +101,7 @@ class SweepFile(Options):
     grid: dict[str, Any] = Field(default_factory=dict)
     exclude: tuple[dict[str, Any], ...] = ()
     report: Layout = Layout()
-    published: Published | None = None
+    published: dict[str, Any] | None = None
 
     @model_validator(mode="before")
     @classmethod

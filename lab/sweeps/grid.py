@@ -160,7 +160,7 @@ def _read(source: str, folder: Path, within: tuple[Path, ...]) -> Sweep:
         axes=base.axes | axes,
         exclude=file.exclude,
         layout=base.layout.model_copy(update=file.report.model_dump(exclude_unset=True)),
-        published=file.published or base.published,
+        published=_published(base.published, file.published, source),
     )
     # What a base excluded may name a value that this file has dropped.
     _check_names(sweep, {name: set(axis) for name, axis in sweep.axes.items()})
@@ -170,6 +170,13 @@ def _read(source: str, folder: Path, within: tuple[Path, ...]) -> Sweep:
         if all(label(value) in sweep.axes[name] for name, value in entry.items())
     ]
     return replace(sweep, exclude=(*inherited, *file.exclude))
+
+
+def _published(base: Published | None, own: dict[str, Any] | None, where: str) -> Published | None:
+    try:
+        return Published(**(base.model_dump() if base else {}) | own) if own else base
+    except ValidationError as error:
+        raise InputError(f"{where}: published: {explain(error)}") from None
 
 
 def _locate(source: str, folder: Path) -> Path:
