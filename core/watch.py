@@ -49,16 +49,15 @@ class Watch:
     recorded: Mapping[str, int] | None = None
     _span: tuple[float, float] | None = None
     _asked: int = 0
-    _asked_at: float = 0.0
+    _asked_at: float | None = None
 
     def stop_by(self, elapsed_s: float) -> None:
         """Give the work that follows a budget, which ends at this reading of `elapsed`."""
-        self.begin_step()
-        self._span = (self._asked_at, elapsed_s)
+        self._span = (self.elapsed(), elapsed_s)
 
     def begin_step(self) -> None:
         """After a wait, which says nothing of how long a step takes."""
-        self._asked_at = self.elapsed()
+        self._asked_at = None
 
     def out_of_time(self, share: float = 1.0) -> bool:
         """Whether one more step like the last would overrun `share` of the budget.
@@ -74,7 +73,9 @@ class Watch:
         else:
             assert self._span is not None
             (start, end), now = self._span, self.elapsed()
-            over = now + (now - self._asked_at) > start + share * (end - start)
+            # The first step comes with all the setting up, so it is no guide to the second.
+            step = 0.0 if self._asked_at is None else now - self._asked_at
+            over = now + step > start + share * (end - start)
             self._asked_at = now
         if over:
             self.cuts.setdefault(name, self._asked)
