@@ -68,23 +68,28 @@ def _agreeing_in_row(row: Updates, majority: Tensor, count: int) -> int:
     least, ties = _cutoff(row.row(0).abs_(), count)
     total = 0
     for span, (values,) in row.blocks():
-        agrees, size = values.sign() == majority[span], values.abs()
-        total += int((agrees & (size > least)).count_nonzero())
-        if ties:  # those equal to the cutoff count from the left
-            tied = agrees[size == least][:ties]
-            total, ties = total + int(tied.count_nonzero()), ties - len(tied)
-    return total
+        values, signs = _block(values), _block(majority[span])
+        xp = library(values)
+        total += xp.count_nonzero(values * signs > least)
+        if ties and (tied := abs(values) == least).any():  # these count from the left
+            agrees = (xp.sign(values[tied]) == signs[tied])[:ties]
+            total, ties = total + xp.count_nonzero(agrees), ties - len(agrees)
+    return int(total)
 
 
 def _cutoff(sizes: Tensor, count: int) -> tuple[float, int]:
     """The least of the `count` largest sizes, and how many of those equal it. Reorders `sizes`."""
     if sizes.is_cpu:  # NumPy's selection is vectorised and in place, and torch's is neither
         sizes.numpy().partition(len(sizes) - count)
-        largest = sizes[-count:]
+        largest = _block(sizes[-count:])
     else:
         largest = sizes.topk(count, sorted=False).values
     least = largest.min()
-    return float(least), int((largest == least).count_nonzero())
+    return float(least), int(library(largest).count_nonzero(largest == least))
+
+
+def _block(values: Tensor) -> Block:
+    return values.numpy() if values.is_cpu else values
 
 
 def _z_scores(values: Tensor) -> Tensor:

@@ -15,10 +15,12 @@ where monitoring began.
 
 import statistics
 
+import psutil
 import torch
 from pydantic import Field
 from torch import Tensor
 
+from ...core.errors import InputError
 from ...core.updates import Updates, Verdict
 from ..base import Defense
 from ..context import Context, Setting
@@ -51,6 +53,7 @@ class FlDetector(Defense):
 
     def check(self, setting: Setting) -> list[str]:
         _clusters.preload()
+        _check_memory(setting)
         earliest = self.start + 1 + self.window
         if setting.invited < 2 or setting.population < 4:
             return ["fldetector needs 2 clients in a round and 4 in all, so it will ban nobody."]
@@ -157,11 +160,23 @@ class FlDetector(Defense):
         return [client for client, flagged in zip(clients, higher, strict=True) if flagged]
 
 
+def _check_memory(setting: Setting) -> None:
+    """Refuse a history that cannot fit even at its least: one update for each client seen."""
+    seen = min(setting.population, setting.invited * (setting.rounds or setting.population))
+    needed, held = 4 * setting.layout.trainable * seen, psutil.virtual_memory().total
+    if needed > held:
+        raise InputError(
+            f"fldetector keeps the last update of each of {seen:,} clients, which takes "
+            f"{needed / 1e9:,.0f} GB, and this machine has {held / 1e9:,.0f} GB. "
+            f"Lower clients.population, or choose a smaller model."
+        )
+
+
 def _remember(updates: Updates, context: Context) -> None:
     """Keep each client's update, and only those past models that some update still refers to."""
     history = context.state["history"]
     for row, client in enumerate(updates.ids):
-        history["updates"][client] = [context.round, updates.row(row).to("cpu", copy=True)]
+        history["updates"][client] = [context.round, updates.row(row).cpu()]
     history["models"][context.round] = context.parameters.to("cpu", copy=True)
     needed = {round for round, _ in history["updates"].values()}
     history["models"] = {round: w for round, w in history["models"].items() if round in needed}

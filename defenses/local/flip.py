@@ -12,6 +12,8 @@ inference, the model abstains when its confidence is below `threshold`. An abste
 neither as correct nor as an attack's success.
 """
 
+import math
+
 import torch
 from pydantic import Field
 from torch import Tensor
@@ -22,7 +24,7 @@ from ...core.task import ABSTAIN, Batch, Predictor
 from ...core.training import Hook, Loop
 from ...core.work import Work
 from ..base import Defense
-from ..context import Context
+from ..context import Context, Setting
 from ..registry import defense
 from ._inversion import invert, mask_size, stamp
 
@@ -53,6 +55,22 @@ class Flip(Defense):
         "Every step trains the model, where the authors' code skips those with a large mask. "
         "BackFed's paper names the method, and its code does not have it."
     )
+
+    def check(self, setting: Setting) -> list[str]:
+        assert setting.task
+        if not (typical := setting.typical_samples):
+            return []
+        steps = self.epochs * math.ceil(typical / self.batch_size)
+        passes = self.survey_steps * min(steps, setting.task.info.classes)
+        plain = setting.recipe.epochs * math.ceil(typical / setting.recipe.batch_size)
+        if passes < 100 * plain:
+            return []
+        warning = (
+            f"flip: a typical client's first round takes {passes:,} steps of trigger inversion, "
+            f"where plain training takes {plain:,}. Its options survey_steps, steps and epochs "
+            f"shorten that."
+        )
+        return [warning]
 
     def client_hook(self, work: Work) -> Hook:
         return _Hardening(self, work) if work.round >= self.start else Hook()

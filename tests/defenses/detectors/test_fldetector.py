@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from fedsiege.core.errors import InputError
 from fedsiege.defenses.filters._lbfgs import hessian_products
 
 ERRATIC = (1, 4)
@@ -122,3 +123,10 @@ def test_a_run_too_short_for_a_ban_is_warned_of(server, digits):
     engine = server("fldetector", digits.start, digits.setting(rounds=11)).engine
 
     assert "before round 12" in engine.warnings[0]
+
+
+def test_a_history_too_large_for_the_machine_is_refused(server, digits):
+    with pytest.raises(InputError, match="last update of each of 10,000,000,000 clients"):
+        server("fldetector", digits.start, digits.setting(population=10**10))
+    # A short run meets few of them.
+    assert server("fldetector", digits.start, digits.setting(population=10**10, rounds=20))

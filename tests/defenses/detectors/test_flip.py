@@ -180,3 +180,12 @@ def test_it_needs_images(server, digits):
 
     with pytest.raises(InputError, match="flip needs images"):
         server("flip", digits.start, digits.setting(task=Table()))
+
+
+def test_start_up_warns_of_the_cost(server, digits):
+    def warnings(**options):
+        setting = digits.setting(typical_samples=36, recipe=Recipe(epochs=2, batch_size=16))
+        return server("flip", digits.start, setting, **options).engine.warnings
+
+    assert "4,800 steps of trigger inversion, where plain training takes 6" in warnings()[0]
+    assert not warnings(**QUICK)
