@@ -1,7 +1,7 @@
 # Digits on 40 client processes, with a static backdoor from round 21. Needs no download.
 seed: 0
 rounds: 50
-task: {dataset: digits, model: cnn, partition: {name: dirichlet, alpha: 0.9}}
+task: {dataset: digits}  # its own defaults are the model cnn and a Dirichlet split with alpha 0.9
 clients: {population: 40, per_round: 20}
 training: {epochs: 2, lr: 0.05, batch_size: 16}
 attack: {fraction: 0.1, trigger: static, strategy: baseline, timing: naive, start: 21}
