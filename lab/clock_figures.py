@@ -1,12 +1,17 @@
 """What the clock did to a run, for its summary."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterable
 from filecmp import cmp
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from .experiment import Experiment
 from .stored import Row, StoredRun
+
+if TYPE_CHECKING:  # a report's sections load without torch
+    from .experiment import Experiment
 
 STAGES = ("invited", "on_time", "kept")
 

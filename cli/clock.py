@@ -1,0 +1,77 @@
+"""`overhead` and `replay`."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..core.errors import RunError
+from ..proto.address import Address
+from . import caller, terminal
+from .arguments import Out, Plugins, Resume, Words, experiment_words, load_plugins
+from .federation import FREE_PORT
+
+
+def overhead(
+    words: Words = None,
+    attack: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAMES",
+            help="Triggers or strategies, such as static,a3fl+pgd, or a YAML mapping of `attack` "
+            "keys. May be repeated. BackFed's six if unset.",
+        ),
+    ] = None,
+    repeats: Annotated[int, typer.Option(metavar="N", help="Timed rounds of each kind.")] = 5,
+    client: Annotated[int, typer.Option(metavar="N", help="Whose shard is trained on.")] = 0,
+    out: Out = None,
+    plugin: Plugins = None,
+) -> None:
+    """Measure what attacks cost in time, bytes and memory, as ratios to an honest client."""
+    from ..lab.overhead import PAPER_ATTACKS, as_table, measure
+    from ..lab.resuming import choose
+
+    load_plugins(plugin)
+    attacks = [
+        name.strip()
+        for given in attack or PAPER_ATTACKS
+        for name in ([given] if re.match(r"\s*\{", given) else given.split(","))
+    ]
+    source, overrides = experiment_words(words)
+    _, out = choose(source, overrides, out, resume=False)
+    print(as_table(measure(source, overrides, attacks, client, repeats, out)))
+    print(f"Figures: {out / 'overhead.csv'}")
+
+
+def replay(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="The run directory to repeat.")],
+    overrides: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[KEY=VALUE ...]",
+            help="Such as clients.processes=2. Another defense makes it a counterfactual.",
+        ),
+    ] = None,
+    out: Out = None,
+    resume: Resume = False,
+    plugin: Plugins = None,
+) -> None:
+    """Repeat a run from its recorded admissions, or ask what another defense makes of them."""
+    from ..lab.launcher import run_locally
+    from ..lab.replay import replay_overrides
+    from ..lab.serving import Hosting
+    from ..server.listener import Network
+
+    load_plugins(plugin)
+    run, free = run.absolute(), Address.parse(FREE_PORT, "--listen")
+    words = [*replay_overrides(run), *(overrides or ())]
+    with terminal.Progress() as progress:
+        hosting = Hosting(Network(free, free), progress)
+        stored = run_locally(str(run), words, out, resume, hosting, caller.end_with_caller)
+    terminal.print_summary(stored)
+    if stored.summary["replay"]["identical"] is False:
+        raise RunError(
+            f"the replay's model is not the one in {run}. Only the same code, on the same kind of "
+            "CPU with the same number of threads, gives the same bits: compare the two manifests."
+        )
