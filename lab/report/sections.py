@@ -22,7 +22,7 @@ if TYPE_CHECKING:  # a sweep's page needs no torch
     from ..bench import Bench
     from ..experiment import Experiment
 
-MODULES = ("learning", "attack", "explanations", "latency", "outcomes")
+MODULES = ("learning", "attack", "defense", "explanations", "latency", "outcomes")
 
 Recall = Callable[[str], Any | None]
 

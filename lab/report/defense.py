@@ -1,0 +1,58 @@
+"""What the defense saw: its scores for honest and malicious updates, and its time."""
+
+from collections import defaultdict
+from statistics import median
+from typing import Any
+
+from .charts import HONEST, MALICIOUS, NEUTRAL, chart, legend, log_axis, round_axis
+from .sections import Code, Picture, Reported, Section, Table
+
+_SCORES_SHOWN = 3
+_VECTOR_POINTS = 1_500  # more than this are drawn as one bitmap, to keep the page small
+
+Points = dict[tuple[bool, bool], list[tuple[int, float]]]
+"""Rounds and scores, by whether the update was malicious and whether it was filtered."""
+
+
+def section(run: Reported) -> Section | None:
+    scores: dict[str, Points] = defaultdict(lambda: defaultdict(list))
+    for row in run.updates:
+        for name, value in row["scores"].items():
+            if isinstance(value, int | float):
+                kind = row["malicious"], row["outcome"] == "filtered"
+                scores[name][kind].append((row["round"], value))
+    blocks: list[str | Picture | Table | Code] = [
+        _scores(name, points) for name, points in list(scores.items())[:_SCORES_SHOWN]
+    ]
+    if len(scores) > _SCORES_SHOWN:
+        blocks.append(f"updates.jsonl also has {', '.join(list(scores)[_SCORES_SHOWN:])}.")
+    times = [1000 * row["defense_s"] for row in run.rounds]
+    blocks.append(
+        f"The defense took {median(times):,.1f} ms in the median round, "
+        f"and {max(times):,.1f} ms at most."
+    )
+    if fallbacks := [[row["round"], row["fallback"]] for row in run.rounds if row["fallback"]]:
+        blocks.append(Table(["Round", "Fallback"], fallbacks))
+    return Section("Defense", blocks)
+
+
+def _scores(name: str, points: Points) -> Picture:
+    def draw(axes: Any) -> None:
+        for (malicious, filtered), found in sorted(points.items()):
+            axes.plot(
+                *zip(*found, strict=True),
+                "x" if filtered else "o",
+                color=MALICIOUS if malicious else HONEST,
+                markersize=4 if filtered else 3,
+                alpha=0.9 if malicious else 0.4,
+                label=f"{('honest', 'malicious')[malicious]}, {('kept', 'filtered')[filtered]}",
+                rasterized=len(found) > _VECTOR_POINTS,
+            )
+        values = [value for found in points.values() for _, value in found]
+        if min(values) > 0 and max(values) > 100 * min(values):
+            log_axis(axes)
+        axes.set_title(name, loc="left", size=9, color=NEUTRAL)
+        round_axis(axes)
+        legend(axes)
+
+    return chart(f"{name} of each update that the defense judged.", draw, height=2.6)
