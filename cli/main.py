@@ -10,7 +10,7 @@ import typer
 
 from ..core import process
 from ..core.errors import FedsiegeError
-from . import caller, data, federation, stl, sweeps, terminal
+from . import caller, clock, data, federation, stl, sweeps, terminal
 from .arguments import Plugins, load_plugins
 
 app = typer.Typer(
@@ -26,6 +26,8 @@ app.command()(federation.server)
 app.command()(federation.client)
 app.command()(sweeps.sweep)
 app.command()(sweeps.report)
+app.command()(clock.replay)
+app.command()(clock.overhead)
 app.command()(data.data)
 app.add_typer(stl.app, name="stl")
 
