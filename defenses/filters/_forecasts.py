@@ -1,21 +1,43 @@
 """Running the clients' models on the server's own samples."""
 
+from contextlib import suppress
+
 import torch
 from torch import Tensor
 
+from ...core.model import Model
 from ...core.updates import Updates
 from ..context import Context
+from ._stacked import can_stack, stacked_outputs
+
+SMALL_JOB = 2**18
+"""Samples x parameters. Past this a CPU is faster one model at a time, which stays in its cache."""
+ACTIVATIONS_AT_ONCE = 2**27
 
 
 def forecast(updates: Updates, context: Context, share: float = 1.0) -> Tensor:
     """The root forecasts of the global model plus `share` of each update, clients first."""
-    setting = context.setting
-    assert setting.task and setting.model and setting.root
-    changes = torch.cat([updates.columns(slice(None)), updates.buffers.to(setting.device)], dim=1)
+    task, model, root = context.setting.task, context.setting.model, context.setting.root
+    assert task and model and root
+    changes = torch.cat([updates.columns(slice(None)), updates.buffers.to(model.device)], dim=1)
     vectors = context.vector.add(changes, alpha=share)
-    inputs = setting.task.raw(setting.root).inputs
+    inputs = task.raw(root).inputs
+    if (size := _models_at_once(model, inputs)) > 1:
+        # A user's own `forward` may do what cannot be batched. The loop gives the same forecasts.
+        with suppress(RuntimeError, TypeError, AttributeError):
+            fed = task.normalise(inputs)
+            return torch.cat([stacked_outputs(model, rows, fed) for rows in vectors.split(size)])
     forecasts = []
     for vector in vectors:
-        setting.model.load(vector)
-        forecasts.append(setting.task.outputs(setting.model.module, inputs))
+        model.load(vector)
+        forecasts.append(task.outputs(model.module, inputs))
     return torch.stack(forecasts)
+
+
+def _models_at_once(model: Model, inputs: Tensor) -> int:
+    """It depends on sizes and never on timings, so that a run repeats exactly."""
+    is_large = len(inputs) * model.layout.trainable > SMALL_JOB
+    if (inputs.is_cpu and is_large) or not can_stack(model.module):
+        return 1
+    widest = max(len(weights) for weights in model.module.parameters() if weights.ndim)
+    return ACTIVATIONS_AT_ONCE // (inputs.shape[0] * inputs.shape[1] * widest)

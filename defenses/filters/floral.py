@@ -8,7 +8,7 @@ global property. A client's score is the share of that property's checks that it
 score over the rounds is scaled to [0, 1] among this round's clients, and must reach gamma.
 """
 
-from collections.abc import Sequence
+import logging
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
@@ -23,7 +23,6 @@ from ..base import Defense
 from ..context import Context, Setting
 from ..registry import defense
 from ..stl.consensus import Checks, Verifier, verifier_for
-from ..stl.formula import Formula
 from ..stl.monitor import Monitor
 from ..stl.printer import show
 from ..stl.rules import audit, parse_rule, verdicts
@@ -31,6 +30,8 @@ from ..stl.templates import TEMPLATES, Template
 from ..stl.traces import Traces
 from ._explanations import forecast_view, property_view, violation
 from ._forecasts import forecast
+
+log = logging.getLogger(__name__)
 
 FEWEST_FOR_A_MEDIAN = 6
 """FINCH's clusters hold at least two clients, and a median needs three clusters to outvote one."""
@@ -72,7 +73,8 @@ class Floral(Defense):
     differs = (
         "The paper has clients infer and report their property; here the server does it, so that "
         "nobody can lie. The paper leaves open the metric, FINCH's level and the normalisation: "
-        "they are Euclidean, the finest and min-max."
+        "they are Euclidean, the finest and min-max. The kept updates count equally unless "
+        "`fedavg_weighted` follows."
     )
 
     @field_validator("rules", mode="before")
@@ -123,7 +125,11 @@ class Floral(Defense):
         reasons = dict.fromkeys(_rows(~finite), "its forecasts are not finite")
         details = self._apply_rules(traces, forecasts, reasons)
         voters = torch.tensor([row not in reasons for row in range(len(updates))])
-        view: State = {"round": context.round, "clients": list(updates.ids)}
+        view: State = {
+            "round": context.round,
+            "clients": list(updates.ids),
+            "mixed": updates.is_mixed,
+        }
 
         verdict = Verdict(voters, None, details, reasons)
         if self.template is not None:
@@ -136,7 +142,7 @@ class Floral(Defense):
                 view |= property_view(verifier, thresholds)
                 context.notes["clusters"] = int(clusters.max()) + 1
                 if len(clusters) < FEWEST_FOR_A_MEDIAN:
-                    context.notes["warning"] = f"floral: {_too_few(len(clusters))}"
+                    _warn_of_few(len(clusters), context)
             standing = self._standing(scores, updates, context.state)
             trust = self._trust(standing)
             keep = voters & (trust >= self.gamma)
@@ -177,7 +183,7 @@ class Floral(Defense):
         # Found once: mining is slow, and every client's thresholds must line up.
         if "conjuncts" not in state:
             state["conjuncts"] = [show(part) for part in template.structure(traces.signals(truth))]
-        return verifier_for(template, _parsed(tuple(state["conjuncts"])), traces)
+        return _verifier(template, tuple(state["conjuncts"]), traces)
 
     def _scores(self, checks: Checks, verifier: Verifier, finite: Tensor) -> Tensor:
         if self.score == "share":
@@ -212,10 +218,16 @@ def _true_traces(setting: Setting) -> tuple[Traces, Tensor]:
 
 
 @lru_cache(maxsize=4)
-def _parsed(texts: tuple[str, ...]) -> Sequence[Formula]:
+def _verifier(template: Template, conjuncts: tuple[str, ...], traces: Traces) -> Verifier:
     from ..stl.parser import parse
 
-    return [parse(text) for text in texts]
+    return verifier_for(template, [parse(text) for text in conjuncts], traces)
+
+
+def _warn_of_few(count: int, context: Context) -> None:
+    context.notes["warning"] = warning = f"floral: {_too_few(count)}"
+    if context.setting.invited >= FEWEST_FOR_A_MEDIAN:  # or else start-up has said so
+        log.warning("round %d: %s", context.round, warning)
 
 
 def _rows(mask: Tensor) -> list[int]:

@@ -6,6 +6,7 @@ run of forecasts for consecutive windows.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -14,7 +15,7 @@ from ...core.task import Shard, TaskInfo
 from .formula import Signals
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Traces:
     """Which samples make each trace.
 
@@ -52,6 +53,19 @@ class Traces:
         both = torch.tensor(scalings, dtype=torch.float64)[groups[rows[:, 0]]][..., columns]
         variables = tuple(info.feature_names[column] for column in columns)
         return cls(variables, tuple(labels), rows.to(device), *both.to(device).unbind(1))
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Traces) and self._key == other._key
+
+    @cached_property
+    def _key(self) -> tuple[object, ...]:
+        """Equal traces share what is worked out from them once, such as a verifier."""
+        tensors = (self.rows, self.offset, self.scale)
+        numbers = (tuple(tensor.flatten().tolist()) for tensor in tensors)
+        return self.variables, self.labels, self.rows.device, *numbers
 
     def values(self, forecasts: Tensor) -> Tensor:
         """Scaled (..., samples, horizon, variables) to float64 (..., traces, variables, steps)."""
