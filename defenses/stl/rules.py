@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ...core.errors import InputError
+from ...core.seeds import generator
 from .formula import (
     Always,
     And,
@@ -18,6 +19,7 @@ from .formula import (
     Or,
     Signals,
     Until,
+    Variable,
     children,
     occurrences,
     walk,
@@ -27,6 +29,10 @@ from .monitor import Monitor
 from .templates import require_variables
 
 MOST_PARTS_TRIED = 200
+MOSTLY_UNSEEN = 24
+"""A rule is pointed out if a trace is this many times longer than the part that it looks at."""
+ABSURD = 1e15
+MADE_UP_VALUES = 2**15
 
 
 @dataclass(frozen=True)
@@ -34,17 +40,25 @@ class Audit:
     """How a rule fares on some traces.
 
     Attributes:
-        checks: One for each step of a conjunct's outer `always`, or one if it has none.
+        by_batch: The checks passed and made in each batch of traces.
         margin: The least robustness of any check.
         warnings: Ways in which the rule says less than it seems to.
     """
 
     traces: int
     traces_passed: int
-    checks: int
-    checks_passed: int
+    by_batch: list[tuple[int, int]]
     margin: float
     warnings: list[str]
+
+    @property
+    def checks(self) -> int:
+        """One for each step of a conjunct's outer `always`, or one if it has none."""
+        return sum(made for _, made in self.by_batch)
+
+    @property
+    def checks_passed(self) -> int:
+        return sum(passed for passed, _ in self.by_batch)
 
     @property
     def share(self) -> float:
@@ -81,17 +95,30 @@ def audit(rule: Formula, batches: Sequence[Signals]) -> Audit:
         for monitor in monitors
         for part in split(rule, monitor.steps)
     ]
+    warnings = list(_weaknesses(rule, monitors))
+    if not warnings and all(result.all() for result in results) and _never_fails(rule, monitors):
+        warnings.append(
+            "the rule looks vacuous: it also holds on made-up traces with absurd values, so it "
+            "would reject nothing."
+        )
     return Audit(
         traces=sum(result[..., 0].numel() for result in results),
         traces_passed=sum(int(result.all(dim=-1).sum()) for result in results),
-        checks=sum(result.numel() for result in results),
-        checks_passed=sum(int(result.sum()) for result in results),
+        by_batch=[(int(result.sum()), result.numel()) for result in results],
         margin=min(margins),
-        warnings=list(_weaknesses(rule, monitors)),
+        warnings=warnings,
     )
 
 
 def _weaknesses(rule: Formula, monitors: Sequence[Monitor]) -> Iterator[str]:
+    longest = max(monitor.steps for monitor in monitors)
+    timed = [node for node in walk(rule) if isinstance(node, Always | Eventually | Until)]
+    is_bounded = all(node.interval.last is not None for node in timed)
+    if timed and is_bounded and MOSTLY_UNSEEN * (rule.reach + 1) < longest:
+        yield (
+            f"the rule looks only at the first {rule.reach + 1:,} steps of a trace, which has up "
+            f"to {longest:,}. To check it at every step, put it in always(...)."
+        )
     for place, part in enumerate(rule.operands if isinstance(rule, And) else (rule,)):
         if not any(isinstance(node, Always | Eventually | Until) for node in walk(part)):
             yield f"{part!s:.120} is checked at a trace's first step only. Put it in always(...)."
@@ -101,6 +128,23 @@ def _weaknesses(rule: Formula, monitors: Sequence[Monitor]) -> Iterator[str]:
                 f"the rule is vacuous on this data: it passes just as often whatever "
                 f"{idle!s:.120} says, so that part was never put to the test."
             )
+
+
+def _never_fails(rule: Formula, monitors: Sequence[Monitor]) -> bool:
+    """Whether it survives real values mixed with absurd ones, changing or held constant."""
+    stream, steps = generator(0, "vacuity"), rule.reach + 4
+    shape = (max(8, MADE_UP_VALUES // steps), steps)
+    signals = {}
+    for name in rule.variables:
+        real = torch.cat([monitor.values(Variable(name)).flatten() for monitor in monitors])
+        drawn = real.double().cpu()[torch.randint(len(real), shape, generator=stream)]
+        absurd = ABSURD * torch.randn(shape, generator=stream, dtype=torch.float64)
+        mixed = drawn.where(torch.rand(shape, generator=stream) < 0.5, absurd)
+        signals[name] = torch.cat([mixed, mixed[:, :1].expand(shape)])
+    try:
+        return bool(verdicts(rule, Monitor(signals)).all())
+    except InputError:  # its arithmetic overflows
+        return False
 
 
 def _idle_part(
