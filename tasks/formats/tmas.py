@@ -16,8 +16,14 @@ from ..files.store import Member
 HOURS = [f"hour_{hour:02}" for hour in range(24)]
 _DATE = {"year_record": "year", "month_record": "month", "day_record": "day"}
 _WIDTHS = {
-    "record_type": 1, "state_code": 2, "f_system": 2, "station_id": 6,
-    "travel_dir": 1, "travel_lane": 1, **dict.fromkeys(_DATE, 2), "day_of_week": 1,
+    "record_type": 1,
+    "state_code": 2,
+    "f_system": 2,
+    "station_id": 6,
+    "travel_dir": 1,
+    "travel_lane": 1,
+    **dict.fromkeys(_DATE, 2),
+    "day_of_week": 1,
     **dict.fromkeys(HOURS, 5),
     "restrictions": 1,
 }

@@ -6,12 +6,14 @@
 import codecs
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
+from ...core.errors import InputError
 from ..base import Samples
 from ..files.store import Member, Store, is_archive
 from ..registry import dataset
@@ -108,10 +110,10 @@ class Csv(FileSource, SeriesSource):
     def default_partition(self, path: str | None) -> str:
         if self.kind == "forecasting" or self.client:
             return "natural"
-        if not path or not (place := Path(path).expanduser()).exists():
-            return "dirichlet"
-        with Store(place) as store:
-            files = _files(store)
+        files: list[Member] = []
+        if path and (place := Path(path).expanduser()).exists():
+            with suppress(InputError), Store(place) as store:  # reading it will say what is wrong
+                files = _files(store)
         tests = _tests(files) or [False] * len(files)
         return "natural" if tests.count(False) > 1 else "dirichlet"
 

@@ -6,6 +6,7 @@ the test set.
 
 import os
 import re
+from collections import Counter
 
 import torch
 from pydantic import Field
@@ -33,7 +34,7 @@ class Images(FileSource):
         ge=1,
         le=1024,
         description="Pictures are scaled and cropped to a square of this side. If unset, to the "
-        f"first one's size, or to {_USUAL_SIDE} if that is larger.",
+        f"commonest size, or to {_USUAL_SIDE} if that is larger.",
     )
     augment: bool = Field(False, description="Crop and mirror training images at random.")
     test_share: float = Field(0.2, gt=0, lt=1, description="Of each class, with no test folder.")
@@ -55,8 +56,10 @@ class Images(FileSource):
         labels = torch.tensor([numbers[places[file][1]] for file in files])
         held = torch.tensor([places[file][0] in ("test", "val") for file in files])
         held = held if held.any() else hold_back(labels, self.test_share)
-        width, height = own = open_picture(files[0].read(), files[0].where).size
-        if self.size or max(own) > _USUAL_SIDE:
+        some = sorted(files[:: 1 + len(files) // 50], key=lambda file: file.position)
+        sizes = Counter(open_picture(file.read(), file.where).size for file in some)
+        width, height = sizes.most_common(1)[0][0]
+        if self.size or max(width, height) > _USUAL_SIDE:
             width = height = self.size or _USUAL_SIDE
         notes = [f"pictures are scaled and cropped to {width} x {height}; `size` sets that"]
         images = read_pictures(files, (3, height, width), fit=True)
@@ -77,7 +80,7 @@ class Images(FileSource):
             crop_padding=min(height, width) // 8 * self.augment,
             mirror=self.augment,
         )
-        unasked = self.size is None and own != (width, height)
+        unasked = self.size is None and set(sizes) != {(width, height)}
         return Samples(info, train, pictures[held], notes=tuple(notes * unasked))
 
 
