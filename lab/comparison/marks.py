@@ -11,6 +11,7 @@ MEANINGS = {
     "f": "fallback: some rounds had too few updates, and the defense did not run in them",
     "l": "some updates were lost or invalid",
     "c": "contended: clients queued for a CPU or GPU, so timings reflect the scheduler",
+    "e": "emulated: clients' speeds and links came from a profile",
     "r": "replayed from recorded arrivals",
     "w": "what-if: a replay under other settings than those that produced its arrivals",
     "s": "the backdoor was still alive when the run ended",
@@ -18,7 +19,7 @@ MEANINGS = {
 
 
 def marks(cell: Cell, metric: Metric | None = None) -> set[str]:
-    """Contention changes times, and every figure of a run in which the clock admits updates."""
+    """Contention and emulation change times, and every figure of a run that the clock decides."""
     summary = cell.summary
     if not summary or not cell.run:
         return {"x" if cell.failure else "m"}
@@ -31,6 +32,7 @@ def marks(cell: Cell, metric: Metric | None = None) -> set[str]:
         "f": any(one.get("fallback_rounds") for one in both),
         "l": any(one["outcomes"][kind] for one in both if one for kind in ("lost", "invalid")),
         "c": summary["contended"] and (timed or metric is None or metric.is_time),
+        "e": summary.get("emulated") and (timed or metric is None or metric.is_time),
         "r": replay and not replay["counterfactual"],
         "w": replay and replay["counterfactual"],
         "s": metric and metric.name == "lifespan" and summary.get("lifespan_censored"),

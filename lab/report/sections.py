@@ -22,7 +22,16 @@ if TYPE_CHECKING:  # a sweep's page needs no torch
     from ..bench import Bench
     from ..experiment import Experiment
 
-MODULES = ("learning", "attack", "defense", "explanations", "latency", "outcomes")
+MODULES = (
+    "learning",
+    "attack",
+    "defense",
+    "explanations",
+    "latency",
+    "admission",
+    "timeline",
+    "outcomes",
+)
 
 Recall = Callable[[str], Any | None]
 
