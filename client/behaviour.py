@@ -57,7 +57,7 @@ class Behaviour(Protocol):
         """Get ready to act as a client, and return the digest of the model's layout."""
 
     def answer(self, job: Job, download: memoryview, state: bytes) -> Answer:
-        """`download` holds the model and then the task's extra vectors."""
+        """`download` holds the model and then the task's extra vectors, for this task only."""
 
     def idle(self, job: Job, download: memoryview, state: bytes) -> Answer:
         """Work between rounds, on an earlier download. The answer's update is empty."""

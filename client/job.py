@@ -56,11 +56,22 @@ class RunningJob:
             self._send(pb.WorkerMessage(waiting=pb.Waiting(task=self.task.id)))
             yield
 
-    def run(self, behaviour: Behaviour, state: bytes) -> bytes:
-        """Do the task, and return the client's state as it now stands."""
+    def run(self, behaviour: Behaviour, state: bytes, spare: list[memoryview]) -> bytes:
+        """Do the task, and return the client's state as it now stands.
+
+        `spare` keeps download buffers between tasks: fresh pages cost more than filling them.
+        """
+        download = spare.pop() if spare else memoryview(b"")
+        if len(download) != self._download_bytes:
+            download = memoryview(mmap.mmap(-1, self._download_bytes, mmap.MAP_PRIVATE))
+        try:
+            return self._exchange(behaviour, state, download)
+        finally:
+            spare.append(download)
+
+    def _exchange(self, behaviour: Behaviour, state: bytes, download: memoryview) -> bytes:
         task, meter = self.task, self._meter
         with meter.phase("download"):
-            download = memoryview(mmap.mmap(-1, self._download_bytes, mmap.MAP_PRIVATE))
             self.link.download_model(task.id, download, self.watch)
         with meter.phase("train"):
             answer = (behaviour.idle if task.idle else behaviour.answer)(self, download, state)

@@ -51,6 +51,8 @@ class Link:
             "/fedsiege.v1.Federation/Download", pb.DownloadRequest.SerializeToString
         )
         self._upload: Any = channel.stream_unary("/fedsiege.v1.Federation/Upload")
+        # The same call on the wire as a stream of one chunk, but gRPC starts no thread for it.
+        self._upload_one: Any = channel.unary_unary("/fedsiege.v1.Federation/Upload")
 
     def control(self, messages: Iterable[pb.WorkerMessage]) -> Iterator[pb.ServerMessage]:
         return FederationStub(self.channel).Control(iter(messages), metadata=self._identity)
@@ -71,7 +73,11 @@ class Link:
 
     def upload(self, header: pb.UploadHeader, payload: bytes | memoryview, watch: Watch) -> None:
         metadata = (*self._identity, ("header-bin", header.SerializeToString()))
-        call = self._upload.future(chunks.encode(payload), metadata=metadata)
+        pieces = chunks.encode(payload)
+        if 0 < memoryview(payload).nbytes <= chunks.CHUNK_BYTES:
+            call = self._upload_one.future(next(pieces), metadata=metadata)
+        else:
+            call = self._upload.future(pieces, metadata=metadata)
         watch(call)
         call.result()
 

@@ -1,6 +1,5 @@
 """Several workers under one parent, none of which outlives it."""
 
-import gc
 import multiprocessing
 import os
 import signal
@@ -10,6 +9,7 @@ from collections.abc import Callable, Sequence
 from multiprocessing.connection import wait
 from typing import Any, Literal
 
+from ..core import process
 from ..core.files import allow_many_open
 
 StartMethod = Literal["fork", "spawn"]
@@ -25,7 +25,7 @@ def run_pool(workers: Sequence[Callable[[], int]], method: StartMethod) -> int:
     """
     context: Any = multiprocessing.get_context(method)
     allow_many_open()
-    gc.freeze()  # or each child's first collection would copy every page that holds an object
+    process.settle()
     children = [context.Process(target=_child, args=(worker,)) for worker in workers]
     parent = multiprocessing.parent_process()
     lifeline = [parent.sentinel] if parent else []

@@ -31,6 +31,7 @@ class Session:
         self._behaviour: Behaviour | None = None
         self._jobs: dict[int, RunningJob] = {}
         self._state = ("", b"")
+        self._buffers: list[memoryview] = []
         self._failure: FedsiegeError | None = None
 
     def run(self) -> None:
@@ -98,7 +99,7 @@ class Session:
             behaviour = self._loaded(job.link)
             behaviour.prepare(job.task.client, job.link)
             before = self._state_of(job.task, job.link)
-            after = job.run(behaviour, before)
+            after = job.run(behaviour, before, self._buffers)
             if after is not before:
                 self._state = (digest(after), after)
         except Exception as error:  # noqa: BLE001

@@ -13,7 +13,7 @@ import torch
 from ..client.behaviour import Answer, Job
 from ..client.link import Link
 from ..client.pace import Device
-from ..core import plugins
+from ..core import plugins, process
 from ..core.errors import Cancelled, InputError
 from ..core.model import Model
 from ..core.packing import pack, unpack
@@ -69,6 +69,7 @@ class Actor:
         self._roles[client] = role
         if not self._layout:
             self._layout = self._warm_up(role)
+            process.settle()
         return self._layout
 
     def answer(self, job: Job, download: memoryview, state: bytes) -> Answer:
@@ -83,7 +84,8 @@ class Actor:
                 result = self._attack.run(work, line)
             else:
                 steps = train(work, [stage.client_hook(work) for stage in self._stages])
-                result = Result(work.delta(), steps)
+                # In place: no other task takes this model before the upload has ended.
+                result = Result(work.model.vector.sub_(work.start), steps)
             update = result.delta.detach().float().cpu().contiguous().numpy().data
         carried = pack(work.state | prepared) if work.state else state
         return Answer(update, len(role.shard), max(1, result.steps), carried, result.details)

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from ..core import plugins
+from ..core import plugins, process
 from ..core.errors import FedsiegeError, InputError, RunError
 from ..core.packing import State
 from ..proto.address import Address
@@ -151,6 +151,7 @@ class _Host:
             wait = enrolment.wait_for_return if returning else enrolment.wait_for_all
             await wait(roster, clients.join_timeout)
             self._started = True
+            process.settle()
             self._event("resumed" if resumed else "started", workers=len(roster.ready()))
             await federation.run()
 

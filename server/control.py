@@ -33,7 +33,6 @@ class Control:
         if worker.connected:  # it saw its old connection fail before we did
             self._disconnect(worker)
         worker.outbox = outbox = asyncio.Queue[pb.ServerMessage | None]()
-        worker.stream = asyncio.current_task()
         worker.joined_at = float("-inf")
         kind = "rejoined" if worker.connections else "joined"
         worker.connections.append(time.monotonic())
@@ -54,7 +53,7 @@ class Control:
                 if worker.outbox is outbox:
                     self._disconnect(worker)
 
-        listener = asyncio.create_task(listen())
+        worker.listener = listener = asyncio.create_task(listen())
         try:
             with suppress(grpc.aio.BaseError):
                 while message := await outbox.get():

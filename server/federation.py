@@ -15,7 +15,7 @@ from ..core.layout import Layout
 from ..core.packing import State
 from ..core.seeds import numpy_generator
 from ..core.updates import Updates
-from ..defenses.engine import Engine, Step
+from ..defenses.engine import Engine, Step, is_finite
 from ..proto import chunks
 from ..proto import federation_pb2 as pb
 from .admission import Admission, Calibration, Rule
@@ -232,7 +232,7 @@ def _encode(broadcast: Broadcast, template: pb.Task) -> list[bytes]:
     """The download's chunks. Their sizes go into the template."""
     vector, extras = broadcast.vector, broadcast.extras
     parts = [part.detach().float().reshape(-1).cpu() for part in (vector, *extras.values())]
-    if not all(part.isfinite().all() for part in parts):
+    if not all(map(is_finite, parts)):
         raise RunError(
             f"the defense made round {template.round}'s broadcast non-finite, so it was not sent."
         )

@@ -1,8 +1,10 @@
 """The server's ports: the federation with its health service, and Prometheus."""
 
+import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 import grpc
 from grpc_health.v1 import health, health_pb2_grpc
@@ -57,6 +59,7 @@ async def listening(
     """Serve until the block ends. Gives the federation's address and the metrics' address."""
     allow_many_open()
     async with AsyncExitStack() as stack:
+        stack.push_async_callback(_let_calls_end, asyncio.all_tasks())
 
         async def serve(
             address: Address, security: Security, flag: str, *services: grpc.GenericRpcHandler
@@ -80,6 +83,12 @@ async def listening(
         federation = _federation_service(control, Transfers(hub))
         address = await serve(network.listen, network.security, "--listen", federation, *beside)
         yield address, network.metrics._replace(port=http.server_port)
+
+
+async def _let_calls_end(others: set[asyncio.Task[Any]]) -> None:
+    """gRPC prints a traceback for each call that is still unwinding when the loop closes."""
+    if calls := asyncio.all_tasks() - others:
+        await asyncio.wait(calls, timeout=2)
 
 
 def _federation_service(control: Control, transfers: Transfers) -> grpc.GenericRpcHandler:

@@ -29,7 +29,7 @@ class Worker:
 
     Attributes:
         outbox: The control stream's queue while connected. None on the queue ends the stream.
-        stream: The handler of that stream.
+        listener: Reads that stream, and disconnects the worker when it ends.
         connections: When its last few streams began.
         holds: The client that it is prepared to act as, and the digest of that client's state.
         preparing: The client whose brief it may fetch.
@@ -43,7 +43,7 @@ class Worker:
     secret: str = ""
     joined_at: float = float("-inf")
     outbox: asyncio.Queue[pb.ServerMessage | None] | None = None
-    stream: asyncio.Task[Any] | None = None
+    listener: asyncio.Task[Any] | None = None
     connections: deque[float] = field(default_factory=lambda: deque(maxlen=_CONNECTIONS))
     ready: bool = False
     holds: tuple[int, str] | None = None
@@ -68,8 +68,8 @@ class Worker:
     def send(self, message: pb.ServerMessage) -> None:
         if self.outbox is not None:
             self.outbox.put_nowait(message)
-            if self.stream and max(self.outbox.qsize(), len(self.tasks)) > _BACKLOG:
-                self.stream.cancel()
+            if self.listener and max(self.outbox.qsize(), len(self.tasks)) > _BACKLOG:
+                self.listener.cancel()
 
     def prepare(self, client: int, state_digest: str) -> None:
         self.preparing, self.holds = client, None

@@ -30,6 +30,7 @@ def until(condition, what="a condition", timeout=PATIENCE):
 
 def _command(words, environment, folder, log, setup):
     os.setsid()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
@@ -133,7 +134,7 @@ class Folder:
 
     __str__ = __fspath__
 
-    def rows(self, name, **where):
+    def rows(self, name, /, **where):
         path = self.path / f"{name}.jsonl"
         lines = path.read_text().split("\n")[:-1] if path.exists() else []
         rows = (json.loads(line, parse_constant=_not_json) for line in lines)
