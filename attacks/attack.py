@@ -163,7 +163,7 @@ class Attack:
         config, info = self.setting.config, self.setting.info
         layers = [Defaults(self.setting.scene.recipe.model_dump())]
         if self.trigger:
-            layers += [part.defaults(info) for part in (self.trigger, *self._strategies)]
+            layers += [self.trigger.defaults(info), *(s.defaults(info) for s in self._strategies)]
         layers.append(Defaults(config.training, config.ratio))
         recipe = {key: value for layer in layers for key, value in layer.recipe.items()}
         ratios = [layer.ratio for layer in layers if layer.ratio is not None]

@@ -123,8 +123,10 @@ class Colluders:
         recipe: Mapping[str, Any] | None = None,
         backfed: str | None = None,
         device: str = "cpu",
+        attack_data: str = "own",
         **attack: Any,
     ) -> None:
+        attack["data"] = attack_data
         self.data, self.samples, self.device = data or small_data(), samples, device
         self.config = AttackConfig.model_validate(attack, context={"backfed": backfed})
         info = self.data.info

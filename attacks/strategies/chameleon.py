@@ -80,6 +80,7 @@ class Chameleon(Strategy):
         model, backdoor = turn.work.model, turn.backdoor
         assert backdoor and isinstance(backdoor.goal, ClassGoal)
         target = backdoor.goal.target
+        assert target is not None
         encoder = [e.name for e in model.layout.parameters if e not in model.layout.head]
         with _inputs_of(self._reader(turn)) as seen:
 

@@ -72,6 +72,7 @@ class ThreeDFed(Strategy):
 
     def train(self, turn: Turn) -> Tensor:
         members = turn.coalition.members
+        orders: State | None
         if turn.leads:
             orders = self._craft(turn)
             if len(members) > 1:

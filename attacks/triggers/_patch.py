@@ -17,13 +17,14 @@ from ..scene import Setting
 
 
 def blend(inputs: Tensor, mask: Tensor, pattern: Tensor | float) -> Tensor:
-    """(1 - M) x + M T. The clamp only undoes rounding, so pixels stay in [0, 1]."""
-    return ((1 - mask) * inputs + mask * pattern).clamp(0, 1)
+    """(1 - M) x + M T. A clamp here would give a pure white or black pattern no gradient."""
+    return (1 - mask) * inputs + mask * pattern
 
 
 def painter(mask: Tensor, pattern: Tensor | float = 1.0) -> Stamp:
     colour = torch.as_tensor(pattern)
-    return lambda inputs: blend(inputs, mask.to(inputs), colour.to(inputs))
+    # The clamp only undoes rounding.
+    return lambda inputs: blend(inputs, mask.to(inputs), colour.to(inputs)).clamp(0, 1)
 
 
 def canvas(setting: Setting) -> Tensor:

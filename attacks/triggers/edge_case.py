@@ -11,10 +11,11 @@ handwriting. `crossed_sevens` is a generated stand-in for ARDIS that needs no do
 default on `digits`, and is recorded under its own name.
 """
 
+import os
 from collections.abc import Iterator
 
 import torch
-from pydantic import Field
+from pydantic import Field, field_validator
 from torch import Tensor
 
 from ...core.errors import InputError
@@ -45,6 +46,12 @@ class EdgeCase(Trigger):
     samples: int = Field(
         1000, ge=1, le=100_000, description="The most images for training, and for the test."
     )
+
+    @field_validator("path")
+    @classmethod
+    def _absolute(cls, given: str | None) -> str | None:
+        """The stored experiment has to mean the same from any working directory."""
+        return os.path.abspath(os.path.expanduser(given)) if given else given
 
     def check(self, setting: Setting) -> None:
         if setting.config.labels == "all2all":
@@ -114,10 +121,10 @@ def crossed_sevens(count: int, shape: tuple[int, ...]) -> Tensor:
     pixels = torch.cartesian_prod(*((torch.arange(side) + 0.5) / side for side in shape[1:]))
     blur = 1 / min(shape[1:])
 
-    def drawn(one: Tensor) -> Tensor:
-        offset, course = pixels - one[:, :1], one[:, 1:] - one[:, :1]
+    def drawn(some: Tensor) -> Tensor:
+        offset, course = pixels - some[:, :, :1], some[:, :, 1:] - some[:, :, :1]
         along = ((offset * course).sum(-1) / course.square().sum(-1)).clamp(0, 1)
-        distance: Tensor = (offset - along[..., None] * course).norm(dim=-1).amin(dim=0)
-        return ((0.05 - distance) / blur + 0.5).clamp(0, 1).view(1, *shape[1:])
+        distance: Tensor = (offset - along[..., None] * course).norm(dim=-1).amin(dim=1)
+        return ((0.05 - distance) / blur + 0.5).clamp(0, 1).view(-1, 1, *shape[1:])
 
-    return torch.stack([drawn(one) for one in ends]).expand(-1, *shape)
+    return torch.cat([drawn(some) for some in ends.split(100)]).expand(-1, *shape)

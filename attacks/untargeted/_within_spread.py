@@ -22,7 +22,7 @@ class WithinSpread(Informed):
     def craft(self, view: View, turn: Turn) -> Tensor:
         push = view.std if self.direction == "std" else view.mean
         push = -push.sign() if self.direction == "sign" else -push
-        length = push.double().norm()
+        length = float(push.double().norm())
         if length == 0:
             return view.mean
         unit = push / length

@@ -27,5 +27,5 @@ class FangTrim(Informed):
         return torch.stack([torch.where(extreme * sign > 0, extreme / 2, extreme * 2), extreme])
 
     def draw(self, crafted: Tensor, turn: Turn) -> Tensor:
-        far, near = crafted
+        far, near = crafted.unbind()
         return far.lerp(near, torch.rand(len(far), generator=turn.work.generator("trim")).to(far))
