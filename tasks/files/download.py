@@ -30,6 +30,7 @@ def download_folder(dataset: str) -> Path:
 def fetch(dataset: str, downloads: Sequence[Download]) -> list[Path]:
     """The files, each downloaded unless the cache has it. A file appears only once it is whole."""
     import pooch
+    from tqdm import tqdm
 
     folder = download_folder(dataset)
     for download in downloads:
@@ -40,7 +41,8 @@ def fetch(dataset: str, downloads: Sequence[Download]) -> list[Path]:
             folder.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
                 draft = Path(scratch, download.name)
-                pooch.HTTPDownloader(progressbar=True, chunk_size=2**16)(download.url, draft, None)
+                with tqdm(desc=download.name, total=1, unit="B", unit_scale=True) as bar:
+                    pooch.HTTPDownloader(bar, chunk_size=2**16)(download.url, draft, None)
                 if not _is_whole(draft, download):
                     raise OSError("what came is not the published file")
                 os.replace(draft, target)

@@ -1,5 +1,8 @@
 """The user's sheets, and the part that each of their columns plays."""
 
+import re
+import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,3 +68,14 @@ class Sheets:
 def left_out(columns: list[str], why: str) -> list[str]:
     listed = ", ".join(f"'{name:.40}'" for name in columns[:8]) + ", ..." * (len(columns) > 8)
     return [f"columns that {why} are left out: {listed}"] if columns else []
+
+
+def lookalikes(what: str, names: Iterable[str]) -> list[str]:
+    """A note on the first two names that may be one, typed two ways. They may as well be two."""
+    seen: dict[str, str] = {}
+    for name in names:
+        plain = re.sub(r"\s+", " ", unicodedata.normalize("NFKC", name).casefold()).rstrip(".")
+        if (first := seen.setdefault(plain, name)) != name:
+            pair = f"{first[:40]!a} and {name[:40]!a}"
+            return [f"{pair} count as different {what}. If they are one, spell them alike"]
+    return []

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ...core.errors import InputError
 from ...core.task import Shard, TaskInfo
 from ..base import Samples
-from ._columns import Sheets, left_out
+from ._columns import Sheets, left_out, lookalikes
 from ._groups import hold_back
 
 if TYPE_CHECKING:
@@ -28,8 +28,7 @@ def classify(source: "Csv", sheets: Sheets, target: str, tests: list[bool] | Non
     notes = [] if source.targets else [f"`targets` is not set, so the classes are in '{target}'"]
     if not known.all():
         notes.append(f"{(~known).sum():,} rows with no '{target}' are left out")
-    if len({name.casefold() for name in classes}) < len(classes):
-        notes.append(f"values of '{target}' that differ only by case count as different classes")
+    notes += lookalikes("classes", classes)
     if tests is None:
         held = hold_back(torch.from_numpy(labels), source.test_share).numpy()
     else:
@@ -44,6 +43,7 @@ def classify(source: "Csv", sheets: Sheets, target: str, tests: list[bool] | Non
         notes.append(f"{gaps:,} empty cells take their column's mean over the training rows")
     table = np.where(np.isnan(table), mean, table)
     owners, clients = sheets.owners(source.client)
+    notes += lookalikes("clients", clients)
     has_owners = source.client is not None or len(np.unique(owners[train])) > 1
     info = TaskInfo(
         dataset=source.name,
@@ -89,6 +89,10 @@ def _features(
     kinds = {n: "words" if n in source.categories else sheets.kind(n) for n in sheets.others}
     notes += left_out([name for name in kinds if kinds[name] == "empty"], "are empty")
     names = [name for name in kinds if kinds[name] == "numbers"]
+    if not source.features:  # in a file that is sorted by class, these would give the class away
+        counters = [name for name in names if _counts_rows(sheets.text(name))]
+        notes += left_out(counters, "only number the rows")
+        names = [name for name in names if name not in counters]
     blocks = [sheets.numbers(names)]
     for column in (name for name in kinds if kinds[name] == "words"):
         text = sheets.text(column)
@@ -98,9 +102,16 @@ def _features(
                 f"task.dataset: the column '{column}' holds {len(words):,} different texts, too "
                 "many for categories. Name it in `ignore`, or in `client` if it names owners."
             )
+        notes += lookalikes(f"values of '{column}'", words)
         places = pd.Index(words).get_indexer(text)
         blocks.append((places[:, None] == np.arange(len(words))).astype(np.float64))
         names += [f"{column}={word}" for word in words]
     if not names:
         raise InputError("task.dataset: no column is left to learn from. Name some in `features`.")
     return np.concatenate(blocks, axis=1), names
+
+
+def _counts_rows(text: pd.Series) -> bool:
+    if len(text) < 10 or text.iloc[0] not in ("0", "1"):
+        return False
+    return bool((text == (np.arange(len(text)) + int(text.iloc[0])).astype(str)).all())

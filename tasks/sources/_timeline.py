@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ...core.errors import InputError
 from ..formats.times import seconds
 from ..series import Rows, Series
-from ._columns import Sheets, left_out
+from ._columns import Sheets, left_out, lookalikes
 
 if TYPE_CHECKING:
     from .csv import Csv
@@ -28,6 +28,7 @@ def read_series(source: "Csv", sheets: Sheets) -> Series:
     if blanks := int(np.isnan(table).sum()):
         notes.append(f"{blanks:,} cells are empty, and count as gaps")
     owners, names = sheets.owners(source.client)
+    notes += lookalikes("clients", names)
     times = np.arange(len(table), dtype=np.float64)
     if source.time:
         times = np.concatenate([seconds(s, source.time, source.time_format) for s in sheets.sheets])

@@ -183,6 +183,16 @@ def test_numbers_with_units_are_never_taken_for_categories(tmp_path):
     assert read({"name": "csv", "categories": "net"}, tmp_path).info.input_shape == (2,)
 
 
+def test_row_numbers_are_left_out_and_names_that_look_alike_are_pointed_out(tmp_path):
+    rows = [f"{n},{n % 3},{'North' if n else 'NORTH'},{n // 6}" for n in range(12)]
+    write(tmp_path, {"a.csv": "\n".join(["id,x,site,y", *rows])})
+
+    data = read({"name": "csv", "targets": "y", "client": "site"}, tmp_path)
+
+    assert data.info.feature_names == ("x",) and "'id'" in data.notes[0]
+    assert data.notes[1].startswith("'NORTH' and 'North' count as different clients")
+
+
 def test_readings_are_not_mistaken_for_classes(tmp_path):
     with pytest.raises(InputError, match="30 different values in 30 rows.*`time`"):
         read("csv", write(tmp_path, {"a.csv": log()}))
