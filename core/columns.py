@@ -19,9 +19,11 @@ T = TypeVar("T")
 Block = Any
 """A NumPy array on the CPU, and a tensor on any other device."""
 
-BLOCK_VALUES = 1 << 19
+BLOCK_VALUES = 1 << 18
 DEVICE_BLOCK_VALUES = (1 << 20, 1 << 24)
 """The least and the most. In between, a block is a sixty-fourth of the matrix."""
+LINE = 16
+"""Float32 values in a cache line."""
 SHARES = 8
 """A pass is cut into this many parts whatever the thread count, so that it never changes a sum."""
 
@@ -47,16 +49,17 @@ class Columns:
         values = values.detach().to(self.device)
         return values.numpy() if self._on_cpu else values
 
-    def spans(self, columns: slice = slice(None)) -> list[slice]:
+    def spans(self, columns: slice = slice(None), wide: bool = False) -> list[slice]:
+        """Blocks that are `wide`, to be worked on in float64, have half as many columns."""
         least, most = DEVICE_BLOCK_VALUES
         on_device = min(max(self.count * self.width // 64, least), most)
-        step = max(1, (BLOCK_VALUES if self._on_cpu else on_device) // max(1, self.count))
+        step = (BLOCK_VALUES if self._on_cpu else on_device) // max(1, self.count)
+        step = max(1, step // (2 * LINE if wide else LINE)) * LINE
         start, stop, _ = columns.indices(self.width)
         return [slice(left, min(left + step, stop)) for left in range(start, stop, step)]
 
-    def sweep(self, work: Callable[[list[slice]], T], columns: slice = slice(None)) -> list[T]:
+    def sweep(self, work: Callable[[list[slice]], T], spans: list[slice]) -> list[T]:
         """Call `work` on each share of the blocks. On the CPU, torch's thread count applies."""
-        spans = self.spans(columns)
         if not self._on_cpu:
             return [work(spans)]
 
@@ -86,9 +89,28 @@ def library(block: Block) -> Any:
     return np if isinstance(block, np.ndarray) else torch
 
 
+def scratch(count: int, block: Block, dtype: Any) -> Block:
+    """Uninitialised rows as long as a block's, where the block is.
+
+    On the CPU each starts a cache line. NumPy's own arrays do not, and vector loads that straddle
+    two lines take twice as long.
+    """
+    width = block.shape[1]
+    if not isinstance(block, np.ndarray):
+        return torch.empty((count, width), dtype=dtype, device=block.device)
+    stride = (-(-width // LINE) | 1) * LINE  # odd, so that the rows fall in different cache sets
+    return _aligned(count * stride, dtype).reshape(count, stride)[:, :width]
+
+
 def widened(block: Block) -> Block:
-    """The block in float64, where no product of two float32 values overflows or rounds."""
-    return library(block).asarray(block, dtype=library(block).float64)
+    """A copy in float64, where no product of two float32 values overflows or rounds."""
+    if not isinstance(block, np.ndarray):
+        return block.to(torch.float64, copy=True)
+    if block.ndim == 1:
+        return block.astype(np.float64)
+    wide = scratch(len(block), block, np.float64)
+    wide[:] = block
+    return wide
 
 
 def empty(width: int, device: torch.device) -> Tensor:
@@ -96,9 +118,14 @@ def empty(width: int, device: torch.device) -> Tensor:
     if device.type != "cpu" or width < 1 << 20:
         return torch.empty(width, dtype=torch.float32, device=device)
     # NumPy asks for huge pages. With torch's allocator, page faults take half of a mean's time.
-    values = np.empty(width + 16, dtype=np.float32)
-    aligned = -values.ctypes.data % 64 // 4  # as torch aligns, since MKL's rounding depends on it
-    return torch.from_numpy(values[aligned : aligned + width])
+    return torch.from_numpy(_aligned(width, np.float32))
+
+
+def _aligned(size: int, dtype: Any) -> Block:
+    """Aligned as torch's tensors are, which also keeps BLAS's rounding the same in every run."""
+    values = np.empty(size + LINE, dtype=dtype)
+    first = -values.ctypes.data % (4 * LINE) // values.itemsize
+    return values[first : first + size]
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,6 +13,7 @@ from .columns import Block, Columns, empty, library, serial_blas, widened
 
 CANCELLED = 1e-10
 """A squared distance below this share of the two squared norms has lost too many digits."""
+FEW_ROWS = 32
 
 
 class Updates:
@@ -103,15 +105,15 @@ class Updates:
             for span in spans:
                 values[span] = function(read(span))
 
-        self._columns.sweep(fill)
+        self._columns.sweep(fill, self._columns.spans())
         return result
 
     def sum_blocks(
         self, function: Callable[[slice, Block], Block], columns: slice = slice(None)
     ) -> Tensor:
         """The sum of a small result over the blocks. It alone comes back from the device."""
-        read = self._read
-        sums = self._columns.sweep(lambda spans: sum(function(s, read(s)) for s in spans), columns)
+        read, spans = self._read, self._columns.spans(columns, wide=True)
+        sums = self._columns.sweep(lambda share: sum(function(s, read(s)) for s in share), spans)
         return torch.as_tensor(sum(sums)).to("cpu", torch.float64)
 
     def row(self, index: int) -> Tensor:
@@ -289,7 +291,15 @@ def _mixer(mixing: Tensor, columns: Columns) -> Callable[[Block], Block]:
 
 
 def _products(wide: Block) -> Block:
-    return wide @ wide.T
+    count = len(wide)
+    if count > FEW_ROWS or not isinstance(wide, np.ndarray):
+        return wide @ wide.T
+    # A thin band fits OpenBLAS's kernel for small matrices, which skips the packing that takes
+    # most of a symmetric product's time.
+    products, band = np.empty((count, count)), min(6, (count + 1) // 2) or 1
+    for top in range(0, count, band):
+        np.matmul(wide[top : top + band], wide.T, out=products[top : top + band])
+    return products
 
 
 def _squares(wide: Block) -> Block:

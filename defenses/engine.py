@@ -8,6 +8,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from ..core.columns import empty
 from ..core.errors import InputError
 from ..core.packing import State
 from ..core.task import Predictor
@@ -132,8 +133,9 @@ class Engine:
             discarded=vector is None,
         )
 
-    def predictor(self, vector: Tensor) -> Predictor | None:
-        """How a model is to be evaluated after the latest round, if not plainly."""
+    def predictor(self, vector: Tensor, round: int | None = None) -> Predictor | None:
+        """How a model is evaluated after a round, by default the latest, if not plainly."""
+        self._round = self._round if round is None else round
         vector = vector.to(self.setting.device)
         for stage, context in reversed(self._with_contexts(vector)):
             if (predict := stage.predictor(vector, context)) is not None:
@@ -168,8 +170,9 @@ class Engine:
         active = [pair for pair in stages if pair[1].stage not in sieve.skipped]
         for stage, context in active:
             change = stage.adjust(change, sieve.counted, context)
-        vector, width = start.clone(), layout.trainable
-        vector[:width].add_(change, alpha=rate)
+        vector, width = empty(len(start), start.device), layout.trainable
+        torch.add(start[:width], change, alpha=rate, out=vector[:width])
+        vector[width:] = start[width:]
         if sieve.rows.buffers.shape[1]:
             vector[width:].add_(self._buffer_change(sieve), alpha=rate)
             layout.floor_variances(vector)

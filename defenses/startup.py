@@ -23,7 +23,7 @@ def labels(stages: Sequence[Defense]) -> list[str]:
 
 def check(stages: Sequence[Defense], setting: Setting) -> list[str]:
     """Raise `InputError` if the pipeline can never work, and return its warnings."""
-    _check_order(stages)
+    check_order(stages)
     warnings = []
     for stage in stages:
         for need in stage.needs:
@@ -63,7 +63,7 @@ def _first_starved(stages: Sequence[Defense], count: int) -> Defense | None:
     return None
 
 
-def _check_order(stages: Sequence[Defense]) -> None:
+def check_order(stages: Sequence[Defense]) -> None:
     aggregator = mixer = None
     for stage in stages:
         if mixer and stage.tracks_clients:

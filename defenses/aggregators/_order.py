@@ -4,16 +4,15 @@ With few rows, a sorting network of elementwise minima and maxima sorts every co
 once, many times faster than a sort that takes the columns one by one.
 """
 
-from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 from torch import Tensor
 
-from ...core.columns import Block, library
+from ...core.columns import Block, library, scratch
 from ...core.updates import Updates
 
-NETWORK_ROWS = 32
+NETWORK_ROWS = 40
 """Beyond this many rows, sorting column by column is faster."""
 
 
@@ -26,7 +25,7 @@ def column_median(updates: Updates, lower: bool = False) -> Tensor:
 
 def mean_of_ranks(updates: Updates, first: int, stop: int) -> Tensor:
     """In each column, the mean of `sorted(column)[first:stop]`."""
-    return updates.map_columns(lambda block: _mean(ranks(block, first, stop)))
+    return updates.map_columns(lambda block: _mean(ranks(block, first, stop, ordered=False)))
 
 
 def mean_near_median(updates: Updates, count: int) -> Tensor:
@@ -34,21 +33,16 @@ def mean_near_median(updates: Updates, count: int) -> Tensor:
     return updates.map_columns(lambda block: _near_median(block, count))
 
 
-def ranks(block: Block, first: int, stop: int) -> Sequence[Block]:
-    """Rows `first` to `stop` of the block, once each of its columns is sorted."""
+def ranks(block: Block, first: int, stop: int, ordered: bool = True) -> Block:
+    """A new copy of rows `first` to `stop` of the block, once each column is sorted."""
     xp, count = library(block), len(block)
-    if count > NETWORK_ROWS:
-        return _sorted(block)[first:stop]  # type: ignore[no-any-return]
-    work = xp.empty((count + 1, block.shape[1]), dtype=block.dtype, device=block.device)
-    work[:count] = block
-    *rows, spare = work
-    for low, high, needs_low, needs_high in _network(count, first, stop):
-        if needs_low:
-            xp.minimum(rows[low], rows[high], out=spare)
-        if needs_high:
-            xp.maximum(rows[low], rows[high], out=rows[high])
-        rows[low], spare = spare, rows[low]
-    return rows[first:stop]
+    if count > NETWORK_ROWS or count == 1 or (stop - first == count and not ordered):
+        return _sorted(block)[first:stop]
+    work = scratch(count + 1, block, block.dtype)
+    rows, functions = [*block, *work], (xp.minimum, xp.maximum)
+    for takes_larger, left, right, target in _program(count, first, stop, ordered):
+        functions[takes_larger](rows[left], rows[right], out=rows[target])
+    return work[: stop - first]
 
 
 def _sorted(block: Block) -> Block:
@@ -60,13 +54,37 @@ def _sorted(block: Block) -> Block:
 
 
 @cache
-def _network(count: int, first: int, stop: int) -> list[tuple[int, int, bool, bool]]:
+def _program(count: int, first: int, stop: int, ordered: bool) -> list[tuple[bool, int, int, int]]:
+    """The network as steps over the block's rows and then `count + 1` scratch rows.
+
+    The block is only read, and the wanted ranks end in the first scratch rows.
+    """
+    homes, free = list(range(count)), list(range(count, 2 * count + 1))
+    steps = []
+    for low, high, needs_low, needs_high in _network(count, first, stop, ordered):
+        left, right = homes[low], homes[high]
+        if needs_low:
+            homes[low] = free.pop()
+            steps.append((False, left, right, homes[low]))
+        free += [row for row in (left, right) if row >= count]
+        if needs_high:
+            homes[high] = free.pop()
+            steps.append((True, left, right, homes[high]))
+    wanted = homes[first:stop]
+    order = [*range(count), *wanted, *sorted({*range(count, 2 * count + 1)} - {*wanted})]
+    return [(larger, *map(order.index, rows)) for larger, *rows in steps]  # type: ignore[misc]
+
+
+def _network(count: int, first: int, stop: int, ordered: bool) -> list[tuple[int, int, bool, bool]]:
     """The exchanges that the wanted ranks depend on, and which of its outputs each must give."""
     needed, kept = set(range(first, stop)), []
+    # Rows that only wait to be summed. Exchanging two of them would change nothing.
+    waiting = set() if ordered else set(needed)
     for low, high in reversed(_merge_exchanges(count)):
-        if low in needed or high in needed:
+        if {low, high} & needed and not {low, high} <= waiting:
             kept.append((low, high, low in needed, high in needed))
             needed |= {low, high}
+            waiting -= {low, high}
     return kept[::-1]
 
 
@@ -81,15 +99,9 @@ def _merge_exchanges(count: int) -> list[tuple[int, int]]:
     return pairs
 
 
-def _mean(rows: Sequence[Block]) -> Block:
+def _mean(rows: Block) -> Block:
     """Dividing first keeps a sum of values near float32's limit from overflowing."""
-    share = 1 / len(rows)
-    if not isinstance(rows, list):
-        return library(rows).full_like(rows[:, 0], share) @ rows  # type: ignore[call-overload]
-    total = rows[0] * share
-    for row in rows[1:]:
-        total += row * share
-    return total
+    return rows[0] if len(rows) == 1 else library(rows).full_like(rows[:, 0], 1 / len(rows)) @ rows
 
 
 def _near_median(block: Block, count: int) -> Block:
@@ -97,13 +109,17 @@ def _near_median(block: Block, count: int) -> Block:
     at most one belongs. Each pair is settled by one comparison."""
     xp, size = library(block), len(block)
     rows = ranks(block, 0, size)
-    median = _mean([rows[(size - 1) // 2], rows[size // 2]])
-    nearest, tied = list(rows[:count]), xp.zeros_like(median, dtype=xp.bool)
-    for place in range(count, size):
-        held, rival = nearest[place % count], rows[place]
-        above, below = rival - median, median - held
-        tied |= (above == below) & (rival != held)
-        nearest[place % count] = xp.where(above < below, rival, held)
+    median = rows[(size - 1) // 2] / 2 + rows[size // 2] / 2
+    nearest, tied = rows[:count], xp.zeros_like(median, dtype=xp.bool)
+    for place in range(count, size, count):
+        rivals = rows[place : place + count]
+        held = nearest[: len(rivals)]
+        above, below = rivals - median, median - held
+        tied |= ((above == below) & (rivals != held)).any(0)
+        # Choosing by arithmetic is faster than `where`, whose branch cannot be predicted.
+        nearer = above < below
+        held *= ~nearer
+        held += rivals * nearer
     result = _mean(nearest)
     if tied.any():  # a tie goes to the earlier client, and sorting has lost who that is
         values = block[:, tied]

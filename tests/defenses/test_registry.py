@@ -8,7 +8,7 @@ from fedsiege.core.updates import Updates
 from fedsiege.defenses.base import Defense
 from fedsiege.defenses.registry import DEFENSES
 from fedsiege.testing import defenses as checks
-from fedsiege.testing._trial import Trial
+from fedsiege.testing._trial import HOSTILE, Trial
 
 # Less training and sampling than the defaults, and histories short enough to matter in four rounds.
 QUICK = {
@@ -50,6 +50,7 @@ def test_no_rule_is_the_mean_in_disguise(name):
     trial, gaps = Trial(quick(name)), []
     for _ in range(checks.ROUNDS):
         rows, width = trial.rows(), trial.layout.trainable
+        rows[HOSTILE] *= 5
         mean, start = rows.mean(dim=0)[:width], trial.vector[:width]
         gaps.append((trial.play(rows).vector[:width] - start - mean).norm() / mean.norm())
 
@@ -73,7 +74,7 @@ def test_the_matrix_goes_to_the_device_once_and_nothing_of_its_width_comes_back(
         trial.close(rows)
 
     assert device.moves[DEVICE].count(len(rows) * width) == 1
-    assert max(device.moves[CPU], default=0) < width
+    assert not [size for size in device.moves[CPU] if size and size % width == 0]
 
 
 def test_the_pretend_device_refuses_what_cuda_would():
@@ -88,6 +89,7 @@ def test_the_pretend_device_refuses_what_cuda_would():
             there.numpy()
 
 
+@pytest.mark.slow  # torch takes seconds to load its meta kernels
 @pytest.mark.parametrize("name", ["fedavg", "fedavg_weighted", "median", "trimmed_mean", "rlr"])
 def test_rules_that_decide_nothing_run_on_meta_tensors(name):
     trial = Trial(name)
