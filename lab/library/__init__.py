@@ -1,0 +1,1 @@
+"""Defenses for federations that run elsewhere: `Pipeline`, and a Flower strategy over it."""
