@@ -1,12 +1,7 @@
-"""What there is to choose from, read from the methods' own files.
-
-`fedsiege list` and the catalogue pages show the same entries. To rewrite the pages, run
-`python -m fedsiege.lab.catalogue docs`.
-"""
+"""What there is to choose from, read from the methods' own files."""
 
 import inspect
 import json
-import re
 import sys
 import textwrap
 from collections.abc import Iterator, Mapping
@@ -18,18 +13,20 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from ..attacks.registry import STRATEGIES, TIMINGS, TRIGGERS
-from ..core.errors import InputError, suggest
-from ..core.options import Method
-from ..core.registry import Registry
-from ..defenses.registry import DEFENSES
-from ..tasks.registry import DATASETS, MODELS, PARTITIONS
+from ...attacks.registry import STRATEGIES, TIMINGS, TRIGGERS
+from ...core.errors import InputError, suggest
+from ...core.options import Method
+from ...core.registry import Registry
+from ...defenses.registry import DEFENSES
+from ...tasks.objectives import OBJECTIVES
+from ...tasks.registry import DATASETS, MODELS, PARTITIONS
 
-_PRESETS = Path(__file__).parent / "presets"
-_REGISTRIES: dict[str, Registry[Any]] = {
+_PRESETS = Path(__file__).parents[1] / "presets"
+REGISTRIES: dict[str, Registry[Any]] = {
     "datasets": DATASETS,
     "models": MODELS,
     "partitions": PARTITIONS,
+    "objectives": OBJECTIVES,
     "triggers": TRIGGERS,
     "strategies": STRATEGIES,
     "timings": TIMINGS,
@@ -45,21 +42,11 @@ _NEEDS = {
     "images": "image inputs",
     "head": "an output layer",
 }
-_SECTIONS = {
-    "defenses.aggregators": "Rules that reshape or combine updates",
-    "defenses.filters": "Filters",
-    "defenses.local": "Defenses on the client",
-    "defenses.optimizers": "Federated optimisers",
-    "attacks.triggers": "Triggers",
-    "attacks.strategies": "Backdoor strategies",
-    "attacks.untargeted": "Untargeted strategies",
-    "attacks.timing": "Timings",
-}
 _WIDTH = 100
 
 
 @dataclass(frozen=True)
-class _Entry:
+class Entry:
     """One method. Each option is its name, its default, and its meaning with the values allowed."""
 
     name: str
@@ -72,7 +59,7 @@ class _Entry:
 
 def names() -> dict[str, list[str]]:
     """Every name that a config can use, by kind. No method is imported."""
-    found = {kind: registry.names() for kind, registry in _REGISTRIES.items()}
+    found = {kind: registry.names() for kind, registry in REGISTRIES.items()}
     return found | {"presets": sorted(file.stem for file in _PRESETS.glob("*.yaml"))}
 
 
@@ -80,8 +67,8 @@ def describe(name: str) -> str:
     """Plain text on every method or preset of this name."""
     known = names()
     parts = [
-        _as_text(registry.kind, _entry(registry.get(name)))
-        for kind, registry in _REGISTRIES.items()
+        _as_text(registry.kind, entry_of(registry.get(name)))
+        for kind, registry in REGISTRIES.items()
         if name in known[kind]
     ]
     if name in known["presets"]:
@@ -94,36 +81,17 @@ def describe(name: str) -> str:
     return "\n\n\n".join(parts)
 
 
-def pages() -> dict[str, str]:
-    """The Markdown catalogues of the built-in methods, by file name."""
-    return {
-        "defense-catalogue.md": _page(
-            "Defense catalogue",
-            "K is the number of updates in a round and D the number of trainable parameters. "
-            "With fewer updates than a defense's smallest K, the round takes the coordinate "
-            "median and counts as a fallback. [Defenses](defenses.md) explains how they combine.",
-            DEFENSES,
-        ),
-        "attack-catalogue.md": _page(
-            "Attack catalogue",
-            "An attack is a trigger, one or more strategies and a timing.",
-            TRIGGERS,
-            STRATEGIES,
-            TIMINGS,
-        ),
-    }
-
-
-def _entry(method: type[Method]) -> _Entry:
+def entry_of(method: type[Method]) -> Entry:
     # A built-in method's file is all about it. A user's file may hold anything else besides.
     own, module = inspect.cleandoc(method.__doc__ or ""), sys.modules[method.__module__]
     in_own_file = method.__module__.endswith(f".{method.name}")
     summary, _, body = ((inspect.getdoc(module) or own) if in_own_file else own).partition("\n\n")
     options = [
-        (option, _default(field), _meaning(field)) for option, field in method.model_fields.items()
+        (option, default_of(field), meaning_of(field))
+        for option, field in method.model_fields.items()
     ]
     facts = {label: fact for label, fact in _facts(method) if fact}
-    return _Entry(method.name, method.__module__, " ".join(summary.split()), body, facts, options)
+    return Entry(method.name, method.__module__, " ".join(summary.split()), body, facts, options)
 
 
 def _facts(method: type[Method]) -> Iterator[tuple[str, str]]:
@@ -152,32 +120,38 @@ def _spell(value: Any) -> str:
     return value if isinstance(value, str) and value else json.dumps(value)
 
 
-def _default(field: FieldInfo) -> str:
+def default_of(field: FieldInfo) -> str:
     if field.is_required():
         return "required"
     return _spell(field.get_default(call_default_factory=True))
 
 
-def _meaning(field: FieldInfo) -> str:
+def meaning_of(field: FieldInfo) -> str:
     bounds = [
-        f"{sign} {getattr(limit, key):g}"
+        f"{sign} {getattr(limit, key):,}".removesuffix(".0")
         for limit in field.metadata
         for key, sign in _BOUNDS.items()
         if getattr(limit, key, None) is not None
     ]
     allowed = [" and ".join(bounds)] if bounds else []
     allowed += [f"`{_spell(choice)}`" for choice in _choices(field.annotation)]
-    return (field.description or "") + (f" ({', '.join(allowed)})" if allowed else "")
+    meaning = field.description or ""
+    return f"{meaning} ({', '.join(allowed)})".lstrip() if allowed else meaning
+
+
+def alternatives(annotation: Any) -> list[Any]:
+    """The members of a union, without their annotations."""
+    if get_origin(annotation) in (Union, UnionType, Annotated):
+        return [each for member in get_args(annotation) for each in alternatives(member)]
+    return [annotation]
 
 
 def _choices(annotation: Any) -> list[Any]:
-    origin, members = get_origin(annotation), get_args(annotation)
-    if origin in (Union, UnionType, Annotated):
-        return [choice for member in members for choice in _choices(member)]
-    return list(members) if origin is Literal else []
+    literals = [each for each in alternatives(annotation) if get_origin(each) is Literal]
+    return [choice for literal in literals for choice in get_args(literal)]
 
 
-def _as_text(kind: str, entry: _Entry) -> str:
+def _as_text(kind: str, entry: Entry) -> str:
     def hanging(start: str, text: str) -> str:
         return textwrap.fill(text, _WIDTH, initial_indent=start, subsequent_indent="    ")
 
@@ -191,50 +165,3 @@ def _as_text(kind: str, entry: _Entry) -> str:
         "\n".join(["Options:", *options]) if options else "No options.",
     ]
     return "\n\n".join(part for part in parts if part)
-
-
-def _page(title: str, introduction: str, *registries: Registry[Any]) -> str:
-    entries = [_entry(registry.get(name)) for registry in registries for name in registry.names()]
-    lines = [
-        f"# {title}",
-        "",
-        introduction,
-        "",
-        "`fedsiege list NAME` prints the same entries. This page is generated from the methods' "
-        "own files by `python -m fedsiege.lab.catalogue docs`.",
-    ]
-    for folder, heading in _SECTIONS.items():
-        section = [entry for entry in entries if entry.module.startswith(f"fedsiege.{folder}.")]
-        if section:
-            lines += ["", f"## {heading}", "", "| Name | What it does |", "|---|---|"]
-            lines += [_row(f"[`{e.name}`](#{e.name})", e.summary) for e in section]
-            lines += [line for entry in section for line in _as_markdown(entry)]
-    return "\n".join(lines) + "\n"
-
-
-def _as_markdown(entry: _Entry) -> list[str]:
-    lines = ["", f"### {entry.name}", "", _escape(entry.summary)]
-    if entry.body:
-        lines += ["", _escape(entry.body)]
-    if entry.facts:
-        lines += ["", *(f"- **{label}:** {_escape(fact)}" for label, fact in entry.facts.items())]
-    if entry.options:
-        lines += ["", "| Option | Default | Meaning |", "|---|---|---|"]
-        lines += [_row(f"`{name}`", f"`{default}`", text) for name, default, text in entry.options]
-    return lines
-
-
-def _row(*cells: str) -> str:
-    return "| " + " | ".join(_escape(cell).replace("|", r"\|") for cell in cells) + " |"
-
-
-def _escape(text: str) -> str:
-    """Outside code, keep a formula's `*` and `<x` from being read as emphasis and HTML."""
-    return re.sub(r"(`[^`]*`|(?m:^ {4}.*$))|(\*|<(?=\w))", lambda m: m[1] or "\\" + m[2], text)
-
-
-if __name__ == "__main__":
-    if len(sys.argv) != 2 or not Path(sys.argv[1]).is_dir():
-        sys.exit("usage: python -m fedsiege.lab.catalogue FOLDER (the folder must exist)")
-    for file, page in pages().items():
-        Path(sys.argv[1], file).write_text(page, encoding="utf-8")
