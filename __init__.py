@@ -7,16 +7,16 @@ if TYPE_CHECKING:
     from .core.errors import FedsiegeError, InputError, RunError
     from .lab.api import run
     from .lab.comparison.frames import load
-    from .lab.flower import FlowerStrategy as FlowerStrategy
-    from .lab.pipeline import Pipeline
+    from .lab.library.flower import FlowerStrategy as FlowerStrategy
+    from .lab.library.pipeline import Pipeline
 
 __all__ = ["FedsiegeError", "InputError", "Pipeline", "RunError", "load", "run"]
 
 _HOMES = {
     "FedsiegeError": "core.errors",
-    "FlowerStrategy": "lab.flower",
+    "FlowerStrategy": "lab.library.flower",
     "InputError": "core.errors",
-    "Pipeline": "lab.pipeline",
+    "Pipeline": "lab.library.pipeline",
     "RunError": "core.errors",
     "load": "lab.comparison.frames",
     "run": "lab.api",

@@ -4,7 +4,7 @@ from .attacks.base import Defaults, Stage, Strategy, Timing, Trigger
 from .attacks.registry import strategy, timing, trigger
 from .attacks.turn import Turn
 from .core.errors import InputError
-from .core.task import Shard
+from .core.task import Shard, TaskInfo
 from .core.training import Hook
 from .core.updates import Updates, Verdict
 from .defenses.base import Aggregate, Defense
@@ -28,6 +28,7 @@ __all__ = [
     "Source",
     "Stage",
     "Strategy",
+    "TaskInfo",
     "Timing",
     "Trigger",
     "Turn",

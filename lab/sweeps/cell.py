@@ -32,6 +32,7 @@ from .directory import SweepDirectory
 log = logging.getLogger(__name__)
 
 _POLL_S = 0.1
+_GRACE_S = 3
 
 
 def run_cell(
@@ -116,5 +117,7 @@ def _end_with_sweep() -> None:
         while parent and os.getppid() == parent.pid:
             time.sleep(5 * _POLL_S)
         os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(_GRACE_S)  # to save its last round. A defense may never return
+        os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
