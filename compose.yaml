@@ -24,6 +24,15 @@ services:
       dockerfile: deploy/Dockerfile
       args:
         BASE: ${FEDSIEGE_BASE:-python:3.12-slim}
+    # `up` starts the server before any client. So if clients are running, the server has been
+    # restarted in the middle of their run, and continues it.
+    entrypoint:
+      - sh
+      - -c
+      - |
+        if timeout 5 getent hosts client. >/dev/null; then export FEDSIEGE_RESUME=true; fi
+        exec as-owner fedsiege "$$@"
+      - entrypoint
     command:
       - server
       - --listen=0.0.0.0:50051
@@ -32,7 +41,7 @@ services:
     environment:
       FEDSIEGE_EXPERIMENT: ${FEDSIEGE_EXPERIMENT:-quickstart}
       FEDSIEGE_OVERRIDES: clients.population=auto clients.join_timeout=900 ${FEDSIEGE_OVERRIDES:-}
-      FEDSIEGE_RESUME: ${FEDSIEGE_RESUME:-true}
+      FEDSIEGE_RESUME:
       FEDSIEGE_CACHE: /work/data/cache
       FEDSIEGE_PLUGIN:
       FEDSIEGE_TOKEN:

@@ -2,7 +2,7 @@
 #   docker build -f deploy/Dockerfile -t fedsiege:local .
 #   docker build -f deploy/Dockerfile -t fedsiege:cuda --build-arg TORCH=cuda .
 
-# Any image with Python 3.11 or later. If it already holds torch, that torch is used.
+# Any image with Python 3.11 or later. If it already holds torch and torchvision, those are used.
 ARG BASE=python:3.12-slim
 
 FROM ${BASE} AS requirements
@@ -12,36 +12,39 @@ RUN python -c "import tomllib; project = tomllib.load(open('pyproject.toml', 'rb
 print(*project['project']['dependencies'], sep='\n')" > /requirements.txt
 
 FROM ${BASE} AS dependencies
-# cpu or cuda. A CPU client needs half the memory of a CUDA one.
+# cpu, cuda, or one CUDA release such as cu126. uv knows where PyTorch keeps each build.
 ARG TORCH=cpu
-ARG TORCH_CPU_INDEX=https://download.pytorch.org/whl/cpu
-ENV PATH=/opt/fedsiege/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
-RUN python -m venv --system-site-packages /opt/fedsiege \
- && case "$TORCH" in \
-      cpu) pip install --index-url "$TORCH_CPU_INDEX" torch torchvision ;; \
-      cuda) pip install torch torchvision ;; \
-      *) echo "TORCH is '$TORCH': use cpu or cuda" >&2; exit 2 ;; \
-    esac
-COPY --from=requirements /requirements.txt /requirements.txt
-RUN pip install -r /requirements.txt
-
-FROM dependencies AS package
-COPY . /source
-RUN pip install --no-deps --prefix /package /source
-
-FROM ${BASE}
-COPY --from=dependencies /opt/fedsiege /opt/fedsiege
-# The official images ship the standard library without bytecode, and a non-root user cannot
-# save it: every client would compile it again at each start.
-RUN python -c "import compileall, re, sysconfig; \
-compileall.compile_dir(sysconfig.get_path('stdlib'), rx=re.compile('site-packages|/test/'), quiet=2)" \
+COPY --from=requirements /requirements.txt /tmp/build/
+# A non-root user cannot save bytecode, so every client would compile it again at each start.
+RUN cd /tmp/build \
+ && python -m venv --without-pip --system-site-packages /opt/fedsiege \
+ && pip install --quiet --no-cache-dir --root-user-action ignore --target uv uv \
+ && if python -c "import torch, torchvision" 2>/dev/null; then sed -i '/^torch/d' requirements.txt; \
+    elif [ "$TORCH" != cuda ]; then export UV_TORCH_BACKEND="$TORCH"; fi \
+ && uv/bin/uv pip install --cache-dir cache --python /opt/fedsiege -r requirements.txt \
+ && python -c "import compileall, re, sysconfig; skipped = re.compile('/tests?/|/idlelib/'); \
+compileall.compile_dir('/opt/fedsiege', rx=skipped, quiet=2, workers=0); \
+skipped = re.compile(skipped.pattern + '|site-packages'); \
+compileall.compile_dir(sysconfig.get_path('stdlib'), rx=skipped, quiet=2, workers=0)" \
+ && rm -r /tmp/build \
  && mkdir -m 1777 /work /work/runs
-COPY --from=package /package /opt/fedsiege
-COPY deploy/as-owner /usr/local/bin/
+WORKDIR /work
+
+FROM ${BASE} AS backend
+RUN pip install --quiet --no-cache-dir --root-user-action ignore hatchling \
+ && python -m venv --without-pip --system-site-packages /opt/fedsiege
+
+FROM backend AS package
+COPY . /source
+RUN /opt/fedsiege/bin/python -m pip install --quiet --no-index --no-deps --no-build-isolation \
+    --root-user-action ignore /source \
+ && cp /source/deploy/as-owner /opt/fedsiege/bin/
+
+FROM dependencies
+COPY --from=package /opt/fedsiege /opt/fedsiege
 # Any user id may run this image, so nothing depends on a home directory or a passwd entry.
 ENV PATH=/opt/fedsiege/bin:$PATH HOME=/tmp USER=fedsiege PYTHONUNBUFFERED=1
 USER 10001:10001
-WORKDIR /work
 EXPOSE 50051
 ENTRYPOINT ["fedsiege"]
 CMD ["--help"]

@@ -46,6 +46,7 @@ sweep:
   name: "" # or one of the sweeps that fedsiege ships
   shards: 4
   parallelism: null # all shards at once
+  jobs: 1 # cells at once in each pod
   exclusive: false # a node to each pod, which a sweep with a deadline or keep_fastest needs
   gpus: 0
   resources:

@@ -69,8 +69,9 @@ def test_the_server_waits_for_as_many_processes_as_the_pods_hold(render):
 
 
 def test_each_sweep_pod_takes_one_shard_and_no_server_starts(render):
-    objects = render(**SWEEP)
+    objects = render(**SWEEP, overrides=["clients.processes=2"])
 
+    assert list(parsed(objects, "sweep")["words"]) == ["/config/sweep.yaml", "clients.processes=2"]
     assert parsed(objects, "sweep")["shard"] == "2/3"
     assert [name for name in objects if name.startswith(("Job", "Service/"))] == ["Job/demo-sweep"]
 
@@ -160,7 +161,7 @@ def test_the_service_monitor_finds_the_metrics_port(render):
         ({"overrides": ["clients.population=auto"]}, "clients.population=20"),
         ({"tls": {"clientSecret": "a"}}, "needs tls.serverSecret"),
         ({"plugins": {"files": ["a.py"]}}, "plugins.volume"),
-        ({**SWEEP, "overrides": ["rounds=3"]}, "do not apply to a sweep"),
+        ({"sweep": {"file": "a", "name": "b"}}, "Keep one"),
     ],
 )
 def test_a_mistake_in_the_values_stops_the_install(helm, values, cause):

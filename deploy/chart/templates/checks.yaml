@@ -8,13 +8,10 @@
 {{- if and .Values.plugins.volume (not .Values.plugins.files) }}
 {{- fail "plugins.volume is set, but nothing would be loaded. Name its files in plugins.files." }}
 {{- end }}
-{{- if and (include "fedsiege.sweep" .) .Values.overrides }}
-{{- fail "overrides do not apply to a sweep. Put them in the sweep's file." }}
-{{- end }}
 {{- if and .Values.sweep.file .Values.sweep.name }}
 {{- fail "sweep.file and sweep.name are both set, and a release runs one sweep. Keep one." }}
 {{- end }}
-{{- range .Values.overrides }}
+{{- range empty (include "fedsiege.sweep" .) | ternary .Values.overrides list }}
 {{- if hasPrefix "clients.processes=" . }}
 {{- fail "overrides sets clients.processes, which is the chart's clients.pods times clients.processes. Set those." }}
 {{- end }}

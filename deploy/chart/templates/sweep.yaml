@@ -25,6 +25,8 @@ spec:
           args:
             - sweep
             - {{ include "fedsiege.sweep" . | quote }}
+            {{- include "fedsiege.overrides" . | trim | nindent 12 }}
+            - --jobs={{ int .Values.sweep.jobs }}
             - --out=/work/runs/{{ .Release.Name }}
             - --shard=$(JOB_COMPLETION_INDEX)/{{ int .Values.sweep.shards }}
 {{- end }}
