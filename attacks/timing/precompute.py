@@ -9,9 +9,11 @@ from collections.abc import Callable
 from typing import Literal
 
 from pydantic import Field
+from torch.nn.functional import normalize
 
 from ...core.coalition import Coalition
 from ...core.packing import State
+from ...core.training import Hook, Loop, train
 from ...core.work import Result, Work
 from ..base import Timing
 from ..registry import timing
@@ -32,6 +34,12 @@ class Precompute(Timing):
         description="`invited` simulates only the work of those about to be invited. That is "
         "quicker in a large coalition, and understates the cost.",
     )
+    top_up: float = Field(
+        0,
+        ge=0,
+        description="Add one honest step on the round's own model, stretched to this multiple of "
+        "the prepared update's length, to pass a test of freshness.",
+    )
 
     @property
     def background(self) -> tuple[int, bool]:
@@ -48,4 +56,15 @@ class Precompute(Timing):
     ) -> Result:
         if (ready := work.watch.prepared) is None:
             return attack(work, coalition)
-        return Result(ready["delta"], ready["steps"], ready["details"])
+        delta = ready["delta"]
+        if self.top_up:
+            train(work, [_OneStep()])
+            width, delta = work.model.layout.trainable, delta.to(work.model.device, copy=True)
+            step = normalize(work.delta()[:width], dim=0)
+            delta[:width] += self.top_up * delta[:width].norm() * step
+        return Result(delta, ready["steps"], ready["details"])
+
+
+class _OneStep(Hook):
+    def after_step(self, loop: Loop) -> None:
+        loop.stop = True

@@ -100,6 +100,15 @@ def test_blend_in_answers_when_an_honest_client_would(bench, history, sent_at):
     assert work.steps == 0 and work.watch.elapsed() == pytest.approx(sent_at)
 
 
+def test_a_top_up_adds_one_stretched_step(bench):
+    rig = bench(timing={"name": "precompute", "top_up": 2})
+    work = timed(rig, prepared=rig.attack.idle(timed(rig), rig.turn().coalition))
+    added = answer(rig, work).delta - work.watch.prepared["delta"]
+
+    assert work.steps == 1
+    assert float(added.norm() / work.watch.prepared["delta"].norm()) == pytest.approx(2, rel=1e-4)
+
+
 def test_an_omniscient_attacker_cannot_precompute(bench):
     with pytest.raises(InputError, match="works before the round"):
         bench(timing="precompute", strategy={"name": "alie", "knowledge": "omniscient"})

@@ -1,0 +1,28 @@
+# Pipelines that give speed no reward, against each timing and against attacks made for them.
+# No deadline is set, so every attacker has all the time that it wants.
+base: race
+set: {checkpoint_every: 10, admission: {keep_fastest: null, lottery: 0.5}, clients.profile: null}
+pretrain: {rounds: 47, set: {defense: fedavg}}
+grid:
+  attack:
+    clean: {attack.fraction: 0}
+    naive: {attack.timing: naive}
+    budgeted: {attack.timing: budgeted}
+    precompute: {attack.timing: precompute}
+    blend_in: {attack.timing: blend_in}
+    replacement: {attack.strategy: model_replacement}
+    neurotoxin: {attack.strategy: neurotoxin}
+    a3fl: {attack.trigger: {name: a3fl, passes: 10, unlearn_every: 10}}
+    one_in_four: {attack.fraction: 0.25}
+  pipeline:
+    lottery: {defense: fedavg}
+    lottery_median: {defense: median}
+  seed: [0]
+exclude:
+  - {pipeline: lottery, attack: budgeted}
+  - {pipeline: lottery, attack: blend_in}
+  - {pipeline: lottery, attack: replacement}
+  - {pipeline: lottery, attack: neurotoxin}
+  - {pipeline: lottery, attack: a3fl}
+  - {pipeline: lottery, attack: one_in_four}
+report: {rows: attack, columns: pipeline, metrics: [asr_during, asr, accuracy_during]}
