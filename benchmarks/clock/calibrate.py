@@ -1,8 +1,8 @@
 """Is the server's clock right? Real client processes answer after scripted delays.
 
-    python benchmarks/clock/calibrate.py [latency|deadline|fairness ...]
+    python benchmarks/clock/calibrate.py [latency|deadline|fairness|work ...]
 
-Run it on a quiet machine. The clients do no training, so only the transport is measured.
+Run it on a quiet machine. Only in `work` do the clients train: it asks what decides their order.
 """
 
 import sys
@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import chi2, chisquare
+from scipy.stats import chi2, chisquare, spearmanr
 
 from fedsiege.client.behaviour import Answer
 from fedsiege.lab import actor
@@ -31,11 +31,12 @@ def federate(out, delay, clients, *words):
         lie = {"emulated_s": 0.0, "latency_s": 0.0} if job.task.client == 0 else {}
         return Answer(memoryview(bytes(len(download))), 1, 1, details=lie)
 
-    actor.Actor.answer = answer  # the workers are forked from this process
+    if delay:
+        actor.Actor.answer = answer  # the workers are forked from this process
     free = Address.parse("127.0.0.1:0", "--listen")
-    sizes = f"clients={{population: {clients}, per_round: {clients}, profile: null}}"
+    sizes = f"clients={{population: {clients}, per_round: {clients}}}"
     plain = ("attack=null", "admission=null", "evaluate_every=null", "checkpoint_every=null")
-    words = (sizes, *plain, "report=false", *words)
+    words = (sizes, *plain, "report=false", *["clients.profile=null"] * bool(delay), *words)
     run_locally("race", words, out, False, Hosting(Network(free, free)), lambda: None)
 
 
@@ -85,7 +86,30 @@ def fairness():
     )
 
 
+def work():
+    """Rank correlations with the order of arrival, averaged over rounds."""
+    causes = {
+        "dispatch order": lambda row: row["dispatch_s"],
+        "CPU time": lambda row: row["self_reported"]["cpu_s"],
+        "steps": lambda row: row["self_reported"]["steps"],
+    }
+    for shards in ("iid", "dirichlet"):
+        for profile in ("null", "{slowdown: 50}"):
+            words = ("rounds=11", f"task.partition={shards}", f"clients.profile={profile}")
+            rounds, updates = rows(None, 12, "task.root_samples=669", *words)  # 64 each, if equal
+            found = {name: [] for name in causes}
+            for round in rounds:
+                field = [row for row in updates if row["round"] == round["round"]]
+                arrival = [row["dispatch_s"] + row["latency_s"] for row in field]
+                for name, cause in causes.items():
+                    if len(set(values := list(map(cause, field)))) > 1:
+                        found[name].append(spearmanr(arrival, values).statistic)
+            shown = ", ".join(f"{name} {np.mean(rho):.2f}" for name, rho in found.items() if rho)
+            contended = sum(round["contended"] for round in rounds)
+            print(f"{shards}, profile {profile}: {shown}; {contended} of 10 rounds contended")
+
+
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (latency, deadline, fairness)}
+    checks = {check.__name__: check for check in (latency, deadline, fairness, work)}
     for name in sys.argv[1:] or checks:
         checks[name]()

@@ -94,9 +94,14 @@ class Handler:
         self._history[invitation.client] = [*earlier, attempt][-ATTEMPTS_KEPT:]
 
     def state(self) -> State:
-        tables = {"prepared": self._prepared, "history": self._history, "owed": self._owed}
-        models = {"seen": self._seen, "begun": self._begun, "finished": self._finished}
-        return {**models, **{name: dict(table) for name, table in tables.items()}}
+        return {
+            "seen": self._seen,
+            "begun": self._begun,
+            "finished": self._finished,
+            "prepared": dict(self._prepared),
+            "history": dict(self._history),
+            "owed": dict(self._owed),
+        }
 
     def restore(self, state: State) -> None:
         self._seen, self._begun, self._finished = map(state.get, ("seen", "begun", "finished"))

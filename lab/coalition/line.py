@@ -32,7 +32,11 @@ class Line:
         self.members = tuple(note["members"])
         self.bytes_moved = 0
         self._job, self._digests, self._memory = job, note["lasting"], memory
-        self._from = {"client": job.task.client, "round": job.task.round, "credential": credential}
+        self._from: dict[str, Any] = {
+            "client": job.task.client,
+            "round": job.task.round,
+            "credential": credential,
+        }
 
     def publish(self, topic: str, payload: Any) -> None:
         self._put(Parcel(shelf=Parcel.ROUND, topic=topic, **self._from), payload)
