@@ -97,7 +97,7 @@ class Pipeline:
         seed: int = 0,
         device: str | torch.device = "cpu",
     ) -> None:
-        given = defense if isinstance(defense, list | tuple) else [defense]
+        given: Sequence[Any] = defense if isinstance(defense, list | tuple) else [defense]
         self._stages = [DEFENSES.build(spec) for spec in given or ["fedavg"]]
         if model is not None and not isinstance(model, nn.Module):
             raise InputError(f"model is a {type(model).__name__}. Give an nn.Module, or nothing.")
@@ -130,7 +130,7 @@ class Pipeline:
         return {client for stage in stages for client in stage["banned"]}
 
     def broadcast(self, model: StateDict, invited: int) -> dict[str, Tensor]:
-        """The model to send to this round's `invited` clients. Optional, except for `indicator`."""
+        """The model to send to this round's `invited` clients. Few defenses change it."""
         if not isinstance(invited, numbers.Integral) or invited < 1:
             raise InputError(f"invited is a number of clients, found {invited!r:.40}.")
         shape, vector = self._read(model)
@@ -150,7 +150,13 @@ class Pipeline:
 
         `num_examples` serves `fedavg_weighted`, and `steps` serves `fednova`.
         """
-        clients = by_id(clients)
+        clients, names = by_id(clients), {stage.name for stage in self._stages}
+        for name, counts in (("fedavg_weighted", num_examples), ("fednova", steps)):
+            if name in names and counts is None:
+                raise InputError(
+                    f"{name} is the plain mean unless it knows the clients' counts. Pass step "
+                    "num_examples for fedavg_weighted and steps for fednova, as {client id: count}."
+                )
         shape, vector = self._read(model)
         if not clients and self._engine is None:
             self.round += 1

@@ -35,6 +35,7 @@ def test_every_defense_keeps_the_promises(name, check):
     check(quick(name))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WITH_PRESETS)
 def test_the_backfed_variant_keeps_them_too(name):
     spec = quick(name, **DEFENSES.get(name).backfed("cifar10"))
@@ -53,12 +54,18 @@ def test_no_rule_is_the_mean_in_disguise(name):
         rows[HOSTILE] *= 5
         mean, start = rows.mean(dim=0)[:width], trial.vector[:width]
         gaps.append((trial.play(rows).vector[:width] - start - mean).norm() / mean.norm())
+        if gaps[-1] > 0.01:
+            break
 
     assert max(gaps) > 0.01
 
 
+@pytest.mark.parametrize("rounds", [1, pytest.param(checks.ROUNDS, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", NAMES)
-def test_the_accelerator_path_mixes_no_devices_and_gives_the_same_verdicts(name):
+def test_the_accelerator_path_mixes_no_devices_and_gives_the_same_verdicts(
+    name, rounds, monkeypatch
+):
+    monkeypatch.setattr(checks, "ROUNDS", rounds)
     with second_device():
         checks.agrees_with_the_cpu(quick(name), DEVICE)
 

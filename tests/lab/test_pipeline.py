@@ -14,7 +14,12 @@ from fedsiege.defenses.registry import DEFENSES
 from fedsiege.lab.library.pipeline import Pipeline
 
 QUICK = {"deepsight": {"samples": 8, "seeds": 1}, "indicator": {"samples": 12, "epochs": 1}}
-ON_THE_SERVER = [n for n in DEFENSES.names() if not DEFENSES.get(n).overrides("client_hook")]
+ONE_OF_EACH_KIND = {"median", "krum", "foolsgold", "fltrust", "indicator", "fldetector", "floral"}
+ON_THE_SERVER = [
+    pytest.param(name, marks=() if name in ONE_OF_EACH_KIND else pytest.mark.slow)
+    for name in DEFENSES.names()
+    if not DEFENSES.get(name).overrides("client_hook")
+]
 
 
 @pytest.fixture(autouse=True)
@@ -38,6 +43,11 @@ def replies(model, count=7, spread=0.01):
         return value + spread * torch.randn_like(value) if value.is_floating_point() else value + 5
 
     return {f"site-{n}": {key: moved(value) for key, value in model.items()} for n in range(count)}
+
+
+def claims(clients):
+    counts = {client: 2 + place for place, client in enumerate(clients)}
+    return {"num_examples": counts, "steps": counts}
 
 
 def line(*values):
@@ -65,8 +75,8 @@ def test_every_defense_ignores_arrival_order_and_resumes_from_a_file(name, tmp_p
         sent = first.broadcast(model, 7)
         second.broadcast(model, 7)
         clients = replies(sent)
-        outcome = first.step(sent, clients)
-        again = second.step(model, dict(reversed(clients.items())))
+        outcome = first.step(sent, clients, **claims(clients))
+        again = second.step(model, dict(reversed(clients.items())), **claims(clients))
         second.save(tmp_path / "state")
 
         assert outcome.verdicts == again.verdicts and list(again.verdicts) == sorted(clients)
@@ -83,7 +93,7 @@ def test_without_a_module_counters_stay_and_variances_are_floored_but_get_no_noi
     clients = replies(model)
     for reply in clients.values():
         reply["1.running_var"], reply["1.running_mean"] = torch.tensor([-3.0, 1]), torch.zeros(2)
-    new = Pipeline(name, server_lr=10).step(model, clients).model
+    new = Pipeline(name, server_lr=10).step(model, clients, **claims(clients)).model
 
     assert new["1.running_var"].tolist() == [0, 1] and new["1.running_mean"].tolist() == [0, 0]
     assert new["1.num_batches_tracked"] == 0 and new["1.num_batches_tracked"].dtype == torch.int64
@@ -139,6 +149,12 @@ def test_a_short_or_empty_round_is_reported():
     assert "coordinate median" in pipeline.step(model, line(1, 5)).fallback
     assert pipeline.step(model, line(1, 5, 6)).fallback is None
     assert pipeline.round == 3
+
+
+@pytest.mark.parametrize("name", ["fedavg_weighted", "fednova"])
+def test_a_rule_that_needs_counts_does_not_quietly_average(name):
+    with pytest.raises(InputError, match="plain mean unless"):
+        Pipeline(name).step({"w": torch.ones(1)}, line(1, 2))
 
 
 def test_crfl_predicts_by_vote():
