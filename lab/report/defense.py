@@ -8,6 +8,7 @@ from .charts import HONEST, MALICIOUS, NEUTRAL, chart, legend, log_axis, round_a
 from .sections import Code, Picture, Reported, Section, Table
 
 _SCORES_SHOWN = 3
+_EXPLAINED = ("floral", "anchored")  # these have a section of their own
 _VECTOR_POINTS = 1_500  # more than this are drawn as one bitmap, to keep the page small
 
 Points = dict[tuple[bool, bool], list[tuple[int, float]]]
@@ -18,7 +19,7 @@ def section(run: Reported) -> Section | None:
     scores: dict[str, Points] = defaultdict(lambda: defaultdict(list))
     for row in run.updates:
         for name, value in row["scores"].items():
-            if isinstance(value, int | float):
+            if isinstance(value, int | float) and not name.startswith(_EXPLAINED):
                 kind = row["malicious"], row["outcome"] == "filtered"
                 scores[name][kind].append((row["round"], value))
     blocks: list[str | Picture | Table | Code] = [

@@ -33,7 +33,7 @@ def as_csv(records: Iterable[Row]) -> str:
     rows = list(records)
     names = list({name: None for row in rows for name in row})
     text = io.StringIO()
-    lines = [names, *([row.get(name) for name in names] for row in rows)]
+    lines: list[Sequence[object]] = [names, *([row.get(name) for name in names] for row in rows)]
     csv.writer(text).writerows([inert(value) for value in line] for line in lines)
     return text.getvalue()
 
