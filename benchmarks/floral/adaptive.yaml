@@ -1,0 +1,15 @@
+title: Attackers adapted to FLORAL and to each remedy, on PDCCH
+base: small.yaml
+set:
+  task.model: {name: rnn, hidden: 32}
+grid:
+  attack:
+    mirror: {attack.strategy: mirror}
+    midpoint_mirror: {attack.strategy: midpoint_mirror}
+    trapdoor: {attack.strategy: trapdoor}
+  defense:
+    floral: {defense: floral}
+    midpoint: {defense: {name: floral, midpoint: true}}
+    anchored: {defense: anchored}
+    anchored+rfa: {defense: [anchored, {name: geometric_median, steps: 100}]}
+report: {metrics: [mse, persistence_mse, tpr, tnr]}

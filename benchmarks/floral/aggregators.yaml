@@ -1,0 +1,18 @@
+title: FLORAL in front of five optimisers on PDCCH (its Table VI)
+base: small.yaml
+grid:
+  attack:
+    gaussian: {attack.strategy: gaussian}
+    flip: {attack.strategy: flip}
+  defense:
+    - fedavg
+    - floral
+    - fedprox
+    - [floral, fedprox]
+    - scaffold
+    - [floral, scaffold]
+    - feddyn
+    - [floral, feddyn]
+    - fednova
+    - [floral, fednova]
+report: {metrics: [mse, mae, persistence_mse, tpr, tnr]}

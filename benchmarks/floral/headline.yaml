@@ -1,0 +1,14 @@
+title: FLORAL and the anchored rule on PDCCH, with 30 client processes
+base: floral-pdcch
+set: {clients.processes: 30, evaluate_every: 5, checkpoint_every: 5}
+grid:
+  case:
+    floral-gaussian-0.2: {defense: floral}
+    anchored-no-attack: {defense: anchored, attack.fraction: 0}
+    anchored-flip-0.5: {defense: anchored, attack.fraction: 0.5, attack.strategy: flip}
+    anchored-mirror-0.2: {defense: anchored, attack.strategy: mirror}
+    anchored-gaussian-0.5: {defense: anchored, attack.fraction: 0.5}
+    residual-floral-gaussian-0.2: {defense: floral, task.model.residual: true}
+    fedavg-gaussian-0.2: {defense: fedavg}
+  seed: [0, 1, 2]
+report: {metrics: [mse, mae, persistence_mse, tpr, tnr]}

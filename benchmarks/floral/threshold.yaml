@@ -1,0 +1,9 @@
+title: FLORAL's threshold on PDCCH
+base: small.yaml
+grid:
+  attack:
+    none: {attack.fraction: 0}
+    gaussian: {attack.strategy: gaussian}
+    flip: {attack.strategy: flip}
+  defense.gamma: [0.1, 0.2, 0.5, 0.8]
+report: {metrics: [mse, persistence_mse, tpr, tnr]}
