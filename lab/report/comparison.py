@@ -41,7 +41,7 @@ def comparison_files(collection: Collection, grids: list[Grid]) -> Iterator[tupl
             if drawing := figures.curves(panel, key):
                 svg, pdf = drawing.render("svg", "pdf")
                 yield f"curves-{stem}.pdf", pdf
-                band = ", and its 95% interval" * (len(panel.rows) <= 4)
+                band = ", shaded from the lowest to the highest" * (len(panel.rows) <= 4)
                 caption = f"By round: the mean of the finished seeds{band}."
                 section = Section(grid.title, [*blocks, picture(svg, caption)])
         sections.append(section)

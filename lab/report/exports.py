@@ -75,7 +75,7 @@ def as_latex(grid: Grid, footnotes: Sequence[str] = ()) -> str:
             r"% Needs \usepackage{booktabs,graphicx}",
             r"\begin{table}[htbp]",
             r"\centering",
-            rf"\caption{{{caption}}}",
+            rf"\caption{{{caption}}}\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             *(rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule"),
             *body,

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from ..comparison.cells import Cell
-from ..comparison.tables import Entry, Grid, Panel, half_width
+from ..comparison.tables import Entry, Grid, Panel
 from ..stored import Row, StoredRun
 from .charts import Drawing, log_axis, round_axis
 
@@ -109,8 +109,8 @@ def curves(panel: Panel, key: str) -> Drawing | None:
     return Drawing(draw, 9, 0.5 + 2.2 * down + 0.05 * len(panel.rows), grid)
 
 
-Course = list[tuple[int, float, float]]
-"""A round, the mean there and half the interval's width. NaN where any seed has no value."""
+Course = list[tuple[int, float, float, float]]
+"""A round, and the seeds' mean, least and greatest there. NaN where any seed has no value."""
 
 
 def _course(cells: list[Cell], key: str) -> Course:
@@ -122,9 +122,9 @@ def _course(cells: list[Cell], key: str) -> Course:
     course = []
     for number, values in sorted(found.items()):
         known = [value for value in values if value is not None]
-        mean = statistics.fmean(known) if len(known) == len(values) else math.nan
-        course.append((number, mean, half_width(known) or 0))
-    return course if any(not math.isnan(mean) for _, mean, _ in course) else []
+        known = known if len(known) == len(values) else [math.nan]
+        course.append((number, statistics.fmean(known), min(known), max(known)))
+    return course if any(not math.isnan(point[1]) for point in course) else []
 
 
 @lru_cache(1024)
@@ -138,7 +138,7 @@ def _rounds(run: StoredRun) -> list[Row]:
 def _line(axes: Any, course: Course, scale: float, colour: str, dash: str, band: bool) -> Any:
     if band:
         few = course[:: math.ceil(len(course) / _MOST_POINTS)]
-        edges = [[scale * (mean + side * half) for _, mean, half in few] for side in (-1, 1)]
+        edges = [[scale * point[end] for point in few] for end in (2, 3)]
         axes.fill_between([point[0] for point in few], *edges, color=colour, alpha=0.1, lw=0)
     rounds, means = [point[0] for point in course], [scale * point[1] for point in course]
     marker = "." if len(course) < 4 else ""
