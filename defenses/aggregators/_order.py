@@ -4,7 +4,8 @@ With few rows, a sorting network of elementwise minima and maxima sorts every co
 once, many times faster than a sort that takes the columns one by one.
 """
 
-from functools import cache
+from functools import cache, reduce
+from operator import and_, or_
 
 import numpy as np
 from torch import Tensor
@@ -14,6 +15,8 @@ from ...core.updates import Updates
 
 NETWORK_ROWS = 40
 """Beyond this many rows, sorting column by column is faster."""
+PROVEN_ROWS = 14
+"""Up to this many, it takes only milliseconds to try which exchanges a network can do without."""
 
 
 def column_median(updates: Updates, lower: bool = False) -> Tensor:
@@ -80,12 +83,36 @@ def _network(count: int, first: int, stop: int, ordered: bool) -> list[tuple[int
     needed, kept = set(range(first, stop)), []
     # Rows that only wait to be summed. Exchanging two of them would change nothing.
     waiting = set() if ordered else set(needed)
-    for low, high in reversed(_merge_exchanges(count)):
+    exchanges = _merge_exchanges(count)
+    if count <= PROVEN_ROWS and not ordered:
+        for place in reversed(range(len(exchanges))):
+            fewer = exchanges[:place] + exchanges[place + 1 :]
+            exchanges = fewer if _selects(fewer, count, first, stop) else exchanges
+    for low, high in reversed(exchanges):
         if {low, high} & needed and not {low, high} <= waiting:
             kept.append((low, high, low in needed, high in needed))
             needed |= {low, high}
             waiting -= {low, high}
     return kept[::-1]
+
+
+def _selects(exchanges: list[tuple[int, int]], count: int, first: int, stop: int) -> bool:
+    """Whether a network parts the wanted ranks from those below and above.
+
+    It does so for all columns if it does for every column of zeros and ones. Each bit of an
+    integer stands for one of those, so a minimum is `&` and a maximum is `|`.
+    """
+    rows = list(_binary_columns(count))
+    for low, high in exchanges:
+        rows[low], rows[high] = rows[low] & rows[high], rows[low] | rows[high]
+    return not any(
+        reduce(or_, rows[:edge], 0) & ~reduce(and_, rows[edge:], -1) for edge in (first, stop)
+    )
+
+
+@cache
+def _binary_columns(count: int) -> tuple[int, ...]:
+    return tuple((2**2**count - 1) // (2**2**row + 1) for row in range(count))
 
 
 def _merge_exchanges(count: int) -> list[tuple[int, int]]:

@@ -270,3 +270,13 @@ def test_signguard_rejects_an_odd_norm_and_odd_signs_and_clips_the_rest(one_roun
     assert step.reasons == {7: "signguard: unusual norm", 8: "signguard: unusual signs"}
     assert step.notes["signguard"]["median_norm"] == pytest.approx(math.sqrt(200))
     assert_close(step.vector, rows[0])
+
+
+@pytest.mark.parametrize("count", range(2, 16))
+def test_a_pruned_network_is_right_on_every_column_of_zeros_and_ones(count):
+    rows = (torch.arange(2**count) >> torch.arange(count)[:, None] & 1).float()
+    ones = rows.sum(dim=0)
+
+    for cut in range(1, (count + 1) // 2):
+        expected = (ones - cut).clamp(0, count - 2 * cut) / (count - 2 * cut)
+        assert_close(aggregate("trimmed_mean", rows, beta=cut / count), expected)
