@@ -28,7 +28,7 @@ def stacked_outputs(model: Model, vectors: Tensor, inputs: Tensor) -> Tensor:
     module = copy.deepcopy(model.module).eval()
     for part in module.modules():
         if isinstance(part, nn.RNNBase):
-            part.forward = _unrolled(part)  # type: ignore[method-assign]
+            part.forward = _unrolled(part)
 
     def run(vector: Tensor) -> Tensor:
         outputs: Tensor = torch.func.functional_call(module, model.layout.views(vector), inputs)

@@ -123,7 +123,7 @@ class RangeVerifier(Verifier):
             blank.scatter_reduce(-1, places, thresholds[:, column], end, include_self=False)
             for column, end in ((2 * self.owners, "amax"), (2 * self.owners + 1, "amin"))
         ]
-        return torch.stack(ends).unflatten(-1, (-1, steps))
+        return torch.stack(ends).view(2, len(thresholds), -1, steps)
 
 
 def verifier_for(template: Template, conjuncts: Sequence[Formula], traces: Traces) -> Verifier:

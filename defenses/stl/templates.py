@@ -209,7 +209,7 @@ class Implication(_Tabled):
             yield Always(Interval(*self.during or ()), Implies(_at_least(cause, "a"), response))
 
     def fit(self, conjuncts: Sequence[Formula], signals: Signals) -> Property:
-        monitor, values, idle = Monitor(signals), {}, []
+        monitor, values, idle = Monitor(signals), dict[str, Tensor](), []
         for conjunct in conjuncts:
             assert isinstance(conjunct, Always)
             cause, effect = atoms(conjunct)
