@@ -22,35 +22,41 @@ class Meter:
     def __init__(self) -> None:
         self._totals: dict[str, float] = defaultdict(float, wait_s=0.0)
         self._phases: list[str] = []
-        self._last = _counters()
+        self._last = 0.0
+
+    @contextmanager
+    def counting(self, on: bool = True) -> Iterator[None]:
+        """Charge a block's CPU time and stalls, or leave a block inside that one out."""
+        before = _counters()
+        try:
+            yield
+        finally:
+            for name, now in _counters().items():
+                self._totals[name] += now - before[name] if on else before[name] - now
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
         """A phase inside another is taken out of the outer one."""
-        self._charge()
+        self._lap()
         self._phases.append(name)
         try:
             yield
         finally:
-            self._charge()
+            self._lap()
             self._phases.pop()
 
     def figures(self) -> dict[str, float]:
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         return {**self._totals, "peak_rss_bytes": peak * (1 if sys.platform == "darwin" else 1024)}
 
-    def _charge(self) -> None:
-        last, self._last = self._last, _counters()
+    def _lap(self) -> None:
+        last, self._last = self._last, time.perf_counter()
         if self._phases:
-            spent = {name: now - last[name] for name, now in self._last.items()}
-            self._totals[f"{self._phases[-1]}_s"] += spent.pop("wall")
-            if self._phases[-1] != "wait":  # other tasks use the process meanwhile
-                for name, amount in spent.items():
-                    self._totals[name] += amount
+            self._totals[f"{self._phases[-1]}_s"] += self._last - last
 
 
 def _counters() -> dict[str, float]:
-    counters = {"wall": time.perf_counter(), "cpu_s": time.process_time()}
+    counters = {"cpu_s": time.process_time()}
     if _has_schedstat():
         with open("/proc/thread-self/schedstat", "rb", buffering=0) as file:
             counters["run_queue_s"] = int(file.read(128).split()[1]) * 1e-9

@@ -52,7 +52,8 @@ class RunningJob:
 
     @contextmanager
     def waiting(self) -> Iterator[None]:
-        with self._meter.phase("wait"), self._turns.aside():
+        # Other tasks use the process meanwhile.
+        with self._meter.counting(False), self._meter.phase("wait"), self._turns.aside():
             self._send(pb.WorkerMessage(waiting=pb.Waiting(task=self.task.id)))
             yield
 
@@ -65,14 +66,23 @@ class RunningJob:
         if len(download) != self._download_bytes:
             download = memoryview(mmap.mmap(-1, self._download_bytes, mmap.MAP_PRIVATE))
         try:
-            return self._exchange(behaviour, state, download)
+            with self._meter.counting():
+                header, after = self._exchange(behaviour, state, download)
         finally:
             spare.append(download)
+        if not header.state_follows:
+            return state
+        header.item = pb.STATE
+        self.link.upload(header, after, self.watch)
+        return after
 
-    def _exchange(self, behaviour: Behaviour, state: bytes, download: memoryview) -> bytes:
+    def _exchange(
+        self, behaviour: Behaviour, state: bytes, download: memoryview
+    ) -> tuple[pb.UploadHeader, bytes]:
+        """The part that is on the server's clock."""
         task, meter = self.task, self._meter
         with meter.phase("download"):
-            self.link.download_model(task.id, download, self.watch)
+            self.link.download_model(task, download, self.watch)
         with meter.phase("train"):
             answer = (behaviour.idle if task.idle else behaviour.answer)(self, download, state)
             self.pace.compute()
@@ -92,11 +102,7 @@ class RunningJob:
                 self.pace.transfer(answer.update.nbytes)
             self.link.upload(header, answer.update, self.watch)
         self._ended_s = self._ended_s or self.pace.real_s()
-        if not header.state_follows:
-            return state
-        header.item = pb.STATE
-        self.link.upload(header, answer.state, self.watch)
-        return answer.state
+        return header, answer.state
 
     def report(self, error: str) -> pb.Report:
         values = {**self.details, **self._meter.figures()}

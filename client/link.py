@@ -47,12 +47,12 @@ class Link:
     def __init__(self, channel: grpc.Channel, place: pb.JoinReply) -> None:
         self.channel, self.place = channel, place
         self._identity = (("worker", str(place.worker)), ("secret", place.secret))
-        self._download: Any = channel.unary_stream(
-            "/fedsiege.v1.Federation/Download", pb.DownloadRequest.SerializeToString
-        )
-        self._upload: Any = channel.stream_unary("/fedsiege.v1.Federation/Upload")
-        # The same call on the wire as a stream of one chunk, but gRPC starts no thread for it.
-        self._upload_one: Any = channel.unary_unary("/fedsiege.v1.Federation/Upload")
+        # Not the stub's methods, which would parse and copy every chunk.
+        service, request = "/fedsiege.v1.Federation/", pb.DownloadRequest.SerializeToString
+        self._download: Any = channel.unary_stream(f"{service}Download", request)
+        self._download_whole: Any = channel.unary_unary(f"{service}DownloadWhole", request)
+        self._upload: Any = channel.stream_unary(f"{service}Upload")
+        self._upload_whole: Any = channel.unary_unary(f"{service}UploadWhole")
 
     def control(self, messages: Iterable[pb.WorkerMessage]) -> Iterator[pb.ServerMessage]:
         return FederationStub(self.channel).Control(iter(messages), metadata=self._identity)
@@ -61,11 +61,13 @@ class Link:
         request = pb.DownloadRequest(item=item, client=client)
         return b"".join(map(chunks.decode, self._download(request, metadata=self._identity)))
 
-    def download_model(self, task: int, into: memoryview, watch: Watch) -> None:
-        call = self._download(pb.DownloadRequest(item=pb.MODEL, task=task), metadata=self._identity)
+    def download_model(self, task: pb.Task, into: memoryview, watch: Watch) -> None:
+        whole = len(into) <= chunks.CHUNK_BYTES and not task.extras
+        start = self._download_whole.future if whole else self._download
+        call = start(pb.DownloadRequest(item=pb.MODEL, task=task.id), metadata=self._identity)
         watch(call)
         filled = 0
-        for piece in map(chunks.decode, call):
+        for piece in map(chunks.decode, [call.result()] if whole else call):
             into[filled : filled + len(piece)] = piece
             filled += len(piece)
         if filled != len(into):
@@ -75,7 +77,7 @@ class Link:
         metadata = (*self._identity, ("header-bin", header.SerializeToString()))
         pieces = chunks.encode(payload)
         if 0 < memoryview(payload).nbytes <= chunks.CHUNK_BYTES:
-            call = self._upload_one.future(next(pieces), metadata=metadata)
+            call = self._upload_whole.future(next(pieces), metadata=metadata)
         else:
             call = self._upload.future(pieces, metadata=metadata)
         watch(call)

@@ -85,7 +85,7 @@ def assemble(experiment: Experiment, data_seed: int | None = None) -> Bench:
         recipe=experiment.training,
         typical_samples=int(statistics.median(map(len, shares))),
         task=task,
-        model=model.clone(),
+        model=model.clone() if any(stage.needs for stage in experiment.defense) else None,
         root=data.root.to(device),
         load_pool=pools,
     )

@@ -18,6 +18,10 @@ _BOTH_SIDES = [
     ("grpc.http2.ping_timeout_ms", 30_000),
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.max_receive_message_length", MESSAGE_BYTES),
+    # A fixed window of two chunks. gRPC's own search for one costs pings and buffers far more.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 2 << 20),
+    ("grpc.http2.max_frame_size", 2 << 20),
 ]
 
 SERVER_OPTIONS = [

@@ -98,6 +98,7 @@ class Federation:
                         f"every client was lost in {futile} rounds running: {lost[0].reason}"
                     )
                 await self._off_loop(self._commit, result)
+                del result  # it holds the model that was broadcast
         finally:
             self._thread.shutdown()
 

@@ -124,11 +124,12 @@ class Round:
         finally:
             for timer in self._timers:
                 timer.cancel()
+            for invitation in self.invitations:
+                invitation.over = True
             self.chunks = []
         for invitation in self._owing_state():
             invitation.outcome, invitation.reason = "lost", "its carried state never came"
         for invitation in self.invitations:
-            invitation.over = True
             if invitation.outcome == "late":
                 invitation.left_out = invitation.left_out or "slow"
         on_time = [i for i in self.invitations if i.outcome == "accepted"]

@@ -36,6 +36,20 @@ class Transfers:
                 for chunk in chunks.encode(await self._supply(worker, supplies, request)):
                     await self._send(call, chunk)
 
+    async def download_whole(self, request: pb.DownloadRequest, call: Call) -> bytes:
+        with self._caller(call) as (worker, _):
+            round = self._task(worker, request.task)[0]
+            if request.item != pb.MODEL or len(round.chunks) != 1:
+                raise Refused(grpc.StatusCode.FAILED_PRECONDITION, "this takes a stream.")
+            self._hub.metrics.bytes_sent.inc(len(round.chunks[0]))
+            return round.chunks[0]
+
+    async def upload_whole(self, chunk: bytes | None, call: Call) -> pb.Receipt:
+        async def stream() -> AsyncIterator[bytes]:
+            yield chunk or b""
+
+        return await self.upload(stream(), call)
+
     async def upload(self, stream: AsyncIterator[bytes], call: Call) -> pb.Receipt:
         with self._caller(call) as (worker, supplies):
             claims = header(call, pb.UploadHeader)

@@ -5,5 +5,5 @@ checkpoint_every: null
 report: false
 task: {dataset: digits, model: {name: ballast, parameters: 11173962}, partition: iid}
 clients: {population: 10, per_round: 10}
-training: {epochs: 0}
+training: {epochs: 0, momentum: 0}
 defense: fedavg

@@ -54,6 +54,16 @@ def oversized_message(client, task):
     client.upload(task, [pb.Chunk(data=bytes(5 << 20))])
 
 
+def whole(values):
+    def script(client, task):
+        model = client.stub.DownloadWhole(pb.DownloadRequest(task=task.id), 60, client.identity)
+        assert model.data == client.fetch(task=task.id)
+        chunk = pb.Chunk(data=bytes(4 * values(task.values)))
+        return status_of(lambda: client.stub.UploadWhole(chunk, 60, client.metadata(task)))
+
+    return script
+
+
 def repeated(client, task):
     assert client.upload(task) == StatusCode.OK
     return client.upload(task, chunks_of(np.full(task.values, np.nan)))
@@ -101,6 +111,9 @@ MISDEEDS = {
     "short": (sending(lambda n: np.zeros(n - 1)), *INVALID, "wrong size"),
     "long": (sending(lambda n: np.zeros(n + 1)), *INVALID, "wrong size"),
     "empty": (sending(lambda n: []), *INVALID, "wrong size"),
+    "whole": (whole(lambda n: n), "accepted", StatusCode.OK, ""),
+    "whole but short": (whole(lambda n: n - 1), *INVALID, "wrong size"),
+    "whole but empty": (whole(lambda n: 0), *INVALID, "empty chunk"),
     "endless": (endless, *INVALID, "wrong size"),
     "nan": (sending(lambda n: np.full(n, np.nan)), *INVALID, "not finite"),
     "infinity": (sending(lambda n: np.full(n, -np.inf)), *INVALID, "not finite"),
