@@ -85,7 +85,5 @@ def print_summary(run: StoredRun) -> None:
 
 def print_lists(lists: Mapping[str, Sequence[str]]) -> None:
     for kind, names in lists.items():
-        first = f"{kind}:".ljust(12)
-        print(
-            textwrap.fill(", ".join(names), 100, initial_indent=first, subsequent_indent=" " * 12)
-        )
+        wrapper = textwrap.TextWrapper(100, f"{kind}:".ljust(12), " " * 12, break_on_hyphens=False)
+        print(wrapper.fill(", ".join(names)))
