@@ -1,5 +1,7 @@
 """`sweep` and `report`."""
 
+import io
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -39,6 +41,7 @@ def sweep(
     from ..lab.sweeps.grid import read_sweep
     from ..lab.sweeps.machine import Machine
 
+    _print_anything()
     words, machine = list(words or ()), Machine.parse(jobs, gpus, shard)
     named = words and ("=" not in words[0] or Path(words[0]).exists())
     asked = read_sweep(words.pop(0) if named else None, words, grid or ())
@@ -96,9 +99,16 @@ def report(
     from ..lab.report.writing import write_reports
     from ..lab.sweeps.format import Layout
 
+    _print_anything()
     load_plugins(plugin)
     layout = Layout(metrics=tuple(metric or ()), rows=rows, columns=columns)
     _tell(write_reports(paths, out, layout, tensorboard))
+
+
+def _print_anything() -> None:
+    """A batch job's locale may be ASCII, and a label that it lacks must not end the sweep."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _show(ended: "Ended") -> None:
