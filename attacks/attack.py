@@ -103,7 +103,7 @@ class Attack:
         rows = self.trigger.goal(self.setting).counts(test.targets).nonzero()[:, 0]
         if not len(rows):
             return None
-        chosen = test[rows[:: max(1, len(rows) // count)][:count]]
+        chosen = test[rows[torch.randperm(len(rows), generator=generator(0, "examples"))[:count]]]
         state = recall(TRIGGER) or self.trigger.initial(self.setting)
         triggered = next(self.trigger.probes(self.setting, state, chosen)).inputs[: len(chosen)]
         return self.setting.task.raw(chosen[: len(triggered)]), triggered

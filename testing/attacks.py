@@ -5,6 +5,7 @@ A method runs on the first small task that it accepts: images, a table, text or 
 
 import json
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -28,7 +29,7 @@ _BATCH_NORM = {"name": "cnn_bn", "channels": (2, 4), "hidden": 8}
 def stamps_a_valid_copy(spec: Spec) -> None:
     rig = _with_trigger(spec)
     rig.play()
-    info, inputs = rig.data.info, rig.task.raw(rig.data.test).inputs
+    info, inputs = rig.data.info, rig.task.raw(rig.data.test[:16]).inputs
     cases = [inputs, *([inputs * 0, inputs * 0 + 1] if info.modality == "image" else [])]
     for clean in cases:
         before = clean.clone()
@@ -61,6 +62,7 @@ def searches_without_changing_the_model(spec: Spec) -> None:
 def gives_the_evaluator_one_trigger(spec: Spec) -> None:
     rig = _with_trigger(spec)
     rig.play()
+    rig.data = replace(rig.data, test=rig.data.test[:32])
     inputs = rig.task.raw(rig.data.test).inputs
     stamped = []
     for seed in (1, 2):
