@@ -40,7 +40,7 @@ services:
       - --allow-anonymous # port 50051 is not published, and FEDSIEGE_TOKEN is enforced if set
     environment:
       FEDSIEGE_EXPERIMENT: ${FEDSIEGE_EXPERIMENT:-quickstart}
-      FEDSIEGE_OVERRIDES: clients.population=auto clients.join_timeout=900 ${FEDSIEGE_OVERRIDES:-}
+      FEDSIEGE_OVERRIDES: clients.population=auto clients.settle=20 clients.join_timeout=900 ${FEDSIEGE_OVERRIDES:-}
       FEDSIEGE_RESUME:
       FEDSIEGE_CACHE: /work/data/cache
       FEDSIEGE_PLUGIN:
