@@ -20,10 +20,11 @@ async def close_when_settled(roster: Roster, settle: float, timeout: float) -> i
             f"only {len(roster.connected())} of at least 2 clients joined within {timeout:g} s. "
             "Start more with `fedsiege client`, or raise clients.join_timeout."
         )
-    end = time.monotonic() + timeout
-    while time.monotonic() < end:
-        places = len(roster.workers)
-        if not await roster.until(lambda: len(roster.workers) > places, settle):  # noqa: B023
+    began = time.monotonic()
+    while (waited := time.monotonic() - began) < timeout:
+        # The longer they have taken to arrive, the busier the machine, and the longer a gap can be.
+        places, quiet = len(roster.workers), max(settle, waited / 4)
+        if not await roster.until(lambda: len(roster.workers) > places, quiet):  # noqa: B023
             break
     roster.size = max(roster.workers) + 1
     return roster.size
