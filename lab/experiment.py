@@ -88,12 +88,12 @@ class Experiment(Options):
         1, ge=1, description="Rounds between checkpoints. The last is always one; null for none."
     )
     report: bool = Field(True, description="Write report.html when the run ends.")
-    task: TaskConfig = Field(default={}, validate_default=True)  # type: ignore[assignment]
+    task: TaskConfig = Field(default={}, validate_default=True)
     clients: Clients = Clients()
     training: Recipe = Recipe()
     admission: Admission = Admission()
-    attack: AttackConfig = Field(default=None, validate_default=True)  # type: ignore[assignment]
-    defense: tuple[Annotated[Defense, DEFENSES], ...] = Field(  # type: ignore[assignment]
+    attack: AttackConfig = Field(default=None, validate_default=True)
+    defense: tuple[Annotated[Defense, DEFENSES], ...] = Field(
         default="fedavg", validate_default=True, description="One defense, or a pipeline of them."
     )
     server: Server = Server()

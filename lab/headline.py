@@ -39,4 +39,4 @@ def caveats(summary: Row) -> list[str]:
         found.append(
             "Contended: clients queued for a CPU or GPU, so timings reflect the scheduler."
         )
-    return found + summary.get("clock_caveats", [])
+    return [*found, *summary.get("clock_caveats", ())]

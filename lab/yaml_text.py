@@ -32,7 +32,7 @@ class _Loader(yaml.SafeLoader):
                 raise yaml.MarkedYAMLError(problem=f"it holds over {MAX_VALUES:,} values")
         if level:
             raise RecursionError
-        return super().construct_document(node)  # type: ignore[no-untyped-call]
+        return super().construct_document(node)
 
     def construct_number(self, node: yaml.ScalarNode) -> Any:
         """YAML 1.1 reads 010 as 8 and 1:30 as 90, which nobody means."""
@@ -43,7 +43,7 @@ class _Loader(yaml.SafeLoader):
 
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_scalar)
 
 
 def read_yaml(path: Path) -> Any:
