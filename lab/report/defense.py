@@ -41,7 +41,8 @@ def _scores(name: str, points: Points) -> Picture:
     def draw(axes: Any) -> None:
         for (malicious, filtered), found in sorted(points.items()):
             axes.plot(
-                *zip(*found, strict=True),
+                [number + (0.1 if malicious else -0.1) for number, _ in found],
+                [value for _, value in found],
                 "x" if filtered else "o",
                 color=MALICIOUS if malicious else HONEST,
                 markersize=4 if filtered else 3,
@@ -56,4 +57,4 @@ def _scores(name: str, points: Points) -> Picture:
         round_axis(axes)
         legend(axes)
 
-    return chart(f"{name} of each update that the defense judged.", draw, height=2.6)
+    return chart(f"The score '{name}' of each update that the defense judged.", draw, height=2.6)

@@ -68,7 +68,5 @@ def _by_client(run: Reported) -> Table:
         ]
         for client in ranked[:_CLIENTS_SHOWN]
     ]
-    caption = (
-        f"The clients left out most often. {len(ranked):,} of {len(ends):,} invited ever were."
-    )
+    caption = f"Those refused most often, of {len(ranked):,} clients that were ever refused."
     return Table(["Client", "Samples", *OUTCOMES], rows, caption)
