@@ -14,14 +14,14 @@ from .registry import DATASETS, MODELS, PARTITIONS
 class TaskConfig(Options):
     """What is learned, by which model, and how the samples fall across clients."""
 
-    dataset: Annotated[Source, DATASETS] = Field(  # type: ignore[assignment]
+    dataset: Annotated[Source, DATASETS] = Field(
         "digits", validate_default=True, description="The dataset, with its own options."
     )
-    model: Annotated[Architecture, MODELS] = Field(  # type: ignore[assignment]
+    model: Annotated[Architecture, MODELS] = Field(
         None, validate_default=True, description="The model; one that suits the dataset if unset."
     )
     path: str | None = Field(None, description="A local copy: a file, an archive or a folder.")
-    partition: Annotated[Partition, PARTITIONS] = Field(  # type: ignore[assignment]
+    partition: Annotated[Partition, PARTITIONS] = Field(
         None, validate_default=True, description="The split; one that suits the dataset if unset."
     )
     root_samples: int | None = Field(

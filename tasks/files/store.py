@@ -74,11 +74,12 @@ class Member:
     @contextmanager
     def parsing(self, form: str, *others: type[Exception]) -> Iterator[None]:
         """Turn the errors that contents of the wrong shape cause into one that names this file."""
+        expected: tuple[type[Exception], ...] = (*_MISSHAPEN, *others)
         try:
             yield
         except InputError:
             raise
-        except (*_MISSHAPEN, *others) as error:
+        except expected as error:
             reason = f"no {error}" if type(error) is KeyError else " ".join(str(error).split())
             raise self.refuse(
                 f"is not {form} ({reason:.160}). Check task.dataset, or get a fresh copy."

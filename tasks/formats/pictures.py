@@ -10,7 +10,7 @@ from io import BytesIO
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 from tqdm import tqdm
 
 from ...core.errors import InputError
@@ -33,7 +33,7 @@ def open_picture(content: bytes, where: str) -> Image.Image:
                 ImageOps.exif_transpose(picture, in_place=True)
             return _eight_bits(picture)
     except Exception as error:  # noqa: BLE001  Pillow's decoders raise a dozen kinds
-        unknown = isinstance(error, Image.UnidentifiedImageError)
+        unknown = isinstance(error, UnidentifiedImageError)
         reason = "its format is unknown" if unknown else str(error)[:120]
         raise InputError(f"{where} is not a picture ({reason}). Replace or remove it.") from None
 

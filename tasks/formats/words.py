@@ -63,4 +63,5 @@ class Corpus:
 
 def places_within(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
     """For runs of these lengths laid end to end, each item's place in its own run."""
-    return np.arange(lengths.sum()) - (lengths.cumsum() - lengths).repeat(lengths)
+    starts = (lengths.cumsum() - lengths).repeat(lengths)
+    return np.asarray(np.arange(len(starts)) - starts)

@@ -59,7 +59,7 @@ class Sheets:
     def refuse(self, row: int, column: str, problem: str) -> Exception:
         """An error about a cell, by its row among all the sheets'."""
         sheets = self.sheet_of_rows()
-        sheet = self.sheets[sheets[row]]
+        sheet = self.sheets[int(sheets[row])]
         place = row - np.searchsorted(sheets, sheets[row])
         marks = pd.Series(np.arange(len(sheet.cells)) == place, index=sheet.cells.index)
         return sheet.refuse(column, marks, problem)

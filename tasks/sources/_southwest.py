@@ -46,7 +46,8 @@ class Southwest(PublishedImages):
         shards = [Shard(images, torch.zeros(len(images)).long()) for images in (train, test)]
         return self.checked(store, shards[0], shards[1], self.class_names)
 
-    tables = published
+    def tables(self, store: Store, files: list[Member]) -> Samples:
+        return self.published(store, files)
 
     def _read(self, file: Member) -> torch.Tensor:
         if not named([file], PARQUET):
