@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
+# Compiling all of torch takes minutes, so bytecode is written for what gets imported instead.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint soak stubs reference
 
 demo: $(VENV)/.installed  ## Run the quickstart experiment
@@ -30,9 +33,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -P -m pip install --quiet --editable .
+	$(BIN)/python -P -m pip install --quiet --no-compile --editable .
 	@touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -P -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -P -m pip install --quiet --no-compile --editable '.[dev]'
 	@touch $@ $(VENV)/.installed
