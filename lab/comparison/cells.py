@@ -17,7 +17,7 @@ Status = Literal["finished", "unfinished", "failed", "missing"]
 
 # Runs that differ in these alone are the same experiment.
 _INCIDENTAL = {
-    *("seed", "report", "checkpoint_every", "device", "admission.timeout", "init"),
+    *("seed", "report", "checkpoint_every", "device", "admission.timeout", "init", "replay"),
     *(f"clients.{key}" for key in ("device", "start_method", "settle", "join_timeout")),
 }
 

@@ -135,6 +135,8 @@ def _pretraining(experiment: Experiment, pretrain: Pretrain, where: str) -> Expe
         "rounds": count,
         "attack": None,
         "admission": None,
+        "clients.profile": None,
+        "replay": None,
         "evaluate_every": count,
         "report": False,
         "defense": [stage.spec() for stage in experiment.defense if not is_detector(stage)],

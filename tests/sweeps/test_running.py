@@ -145,6 +145,37 @@ def test_an_edited_plugin_reruns_its_own_cells_and_a_failure_stops_no_other(site
     assert "a bug" in (out / "report" / "report.html").read_text()
 
 
+def test_an_unfinished_run_has_a_page_and_events(site, whole):
+    loaders = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+    run = shutil.copytree(next(whole.glob("cells/gate*seed0*")), site.folder / "<script>=1+1")
+    for name in ("summary.json", "exhibits.safetensors", "model.safetensors"):
+        (run / name).unlink()
+    with (run / "rounds.jsonl").open("a") as rounds:
+        rounds.write('{"round": 5, "accur')
+
+    site.start("report", run, "--tensorboard").succeeds()
+
+    page = (run / "report" / "report.html").read_text()
+    assert "Unfinished" in page and "Outcomes" in page and "<script" not in page
+    written = loaders.EventAccumulator(str(next(run.glob("report/tensorboard/*")))).Reload()
+    assert [event.value for event in written.Scalars("accuracy")] == pytest.approx(
+        fedsiege.load(run).rounds.accuracy.tolist()
+    )
+    assert [event.step for event in written.Scalars("accuracy")] == [2, 3, 4]
+
+
+@pytest.mark.slow
+def test_a_resumed_run_writes_each_round_to_tensorboard_once(site):
+    loaders = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+    small = ("task.model=mlp", "clients={per_round: 2, processes: 1}", "--tensorboard")
+    site.run(*small, "rounds=2")
+
+    run = site.run(*small, "rounds=4", "--resume")
+
+    written = loaders.EventAccumulator(str(run.path / "tensorboard")).Reload()
+    assert [event.step for event in written.Scalars("accuracy")] == [1, 2, 3, 4]
+
+
 def test_every_cell_is_checked_before_any_runs(site):
     sweep = start(site, "out", "--grid", "defense=fedavg,floral")
 
