@@ -29,7 +29,6 @@ SERVER_OPTIONS = [
     ("grpc.so_reuseport", 0),  # or two servers could share a port and split its clients
     ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
     # What a peer that never joins can hold on to. A worker's control stream keeps it from idling.
-    ("grpc.max_concurrent_streams", 32),
     ("grpc.server_handshake_timeout_ms", 30_000),
     ("grpc.max_connection_idle_ms", 60_000),
 ]

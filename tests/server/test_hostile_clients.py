@@ -310,5 +310,5 @@ def test_a_flood_of_joins_fills_the_spare_places_and_no_more(unharmed):
         calls = [join.future(pb.JoinRequest(protocol=1, name=str(n)), 120) for n in range(500)]
         places = {call.result().worker for call in calls if call.code() == StatusCode.OK}
 
-    assert places <= set(range(2, 18))
-    assert {call.code() for call in calls} >= {StatusCode.OK, StatusCode.RESOURCE_EXHAUSTED}
+    assert places and places <= set(range(2, 18))
+    assert sum(call.code() != StatusCode.OK for call in calls) > 400
