@@ -1,8 +1,8 @@
 # Every defense on quickstart under model replacement: the table of docs/defense-results.md.
-# All start from the same 20 clean rounds of FedAvg, and are then attacked for 15 more.
+# All start from the same 20 clean rounds of FedAvg, and are then attacked for 10 more.
 base: quickstart
 set:
-  rounds: 35
+  rounds: 30
   attack.strategy: model_replacement
   checkpoint_every: 1000
 pretrain: {rounds: 20, set: {defense: fedavg}}
@@ -34,7 +34,7 @@ grid:
     multi_metrics: {defense: multi_metrics}
     feddlad: {defense: feddlad}
     rflbat: {defense: rflbat}
-    fldetector: {defense: fldetector}
+    fldetector: {defense: fldetector, rounds: 35}  # it can ban nobody in its first 11 rounds
     snowball: {defense: snowball}
     local_dp: {defense: local_dp}
     fl_wbc: {defense: fl_wbc}

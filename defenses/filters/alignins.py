@@ -51,30 +51,28 @@ class AlignIns(Defense):
 
 def _agreeing(updates: Updates, count: int) -> Tensor:
     """How many of each row's `count` largest coordinates have their column's majority sign."""
-    majority = updates.map_columns(_majority).to(torch.int8)
-    counts = []
-    for index in range(len(updates)):
-        row = updates.select(torch.arange(len(updates)) == index)
-        counts.append(_agreeing_in_row(row, majority, count))
-    return torch.tensor(counts, dtype=torch.float64)
+    majority = _block(updates.map_columns(_majority).to(torch.int8))
+    cutoffs = [_cutoff(updates.row(row).abs_(), count) for row in range(len(updates))]
+    least = _block(torch.tensor([[size] for size, _ in cutoffs], device=updates.device))
+    ties = [places for _, places in cutoffs]
+    totals = torch.zeros(len(updates), dtype=torch.float64)
+    for span, block in updates.blocks():
+        values, signs = _block(block), majority[span]
+        xp = library(values)
+        above = (values * signs > least).sum(1, dtype=xp.int32)
+        totals += torch.as_tensor(above).cpu()
+        tied = abs(values) == least
+        for row, has_ties in enumerate(tied.any(1).tolist()):
+            if has_ties and ties[row]:  # those equal to the cutoff count from the left
+                agrees = (xp.sign(values[row][tied[row]]) == signs[tied[row]])[: ties[row]]
+                totals[row] += int(agrees.sum())
+                ties[row] -= len(agrees)
+    return totals
 
 
 def _majority(block: Block) -> Block:
     xp = library(block)
     return xp.sign((block > 0).sum(0, dtype=xp.int32) - (block < 0).sum(0, dtype=xp.int32))
-
-
-def _agreeing_in_row(row: Updates, majority: Tensor, count: int) -> int:
-    least, ties = _cutoff(row.row(0).abs_(), count)
-    total = 0
-    for span, (values,) in row.blocks():
-        values, signs = _block(values), _block(majority[span])
-        xp = library(values)
-        total += xp.count_nonzero(values * signs > least)
-        if ties and (tied := abs(values) == least).any():  # these count from the left
-            agrees = (xp.sign(values[tied]) == signs[tied])[:ties]
-            total, ties = total + xp.count_nonzero(agrees), ties - len(agrees)
-    return int(total)
 
 
 def _cutoff(sizes: Tensor, count: int) -> tuple[float, int]:

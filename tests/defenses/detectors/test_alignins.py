@@ -40,3 +40,15 @@ def test_multiples_of_one_row_all_stay(judge, normal):
     rows = normal(1, 30) * torch.tensor([[1.0], [2], [4], [64]])
 
     assert not judge("alignins", rows, normal(30)).flagged
+
+
+def test_agreement_matches_a_full_sort_across_blocks(judge, normal, monkeypatch):
+    monkeypatch.setattr("fedsiege.core.columns.BLOCK_VALUES", 6 * 7)
+    rows = normal(6, 100).round()  # many ties, zeros among them
+    rows[0, 10:] = 0
+    agrees = rows.sign() == rows.sign().sum(dim=0).sign()
+    largest = rows.abs().argsort(dim=1, descending=True, stable=True)[:, :30]
+
+    found = judge("alignins", rows).scores("sign_agreement")
+
+    assert found == pytest.approx((agrees.gather(1, largest).sum(dim=1) / 30).tolist())
