@@ -56,7 +56,7 @@ def bind(server: grpc.aio.Server, address: Address, security: Security, flag: st
         if security.tls_cert is None or security.tls_key is None:
             return address._replace(port=server.add_insecure_port(str(address)))
         credentials = grpc.ssl_server_credentials(
-            [(security.tls_key.read_bytes(), security.tls_cert.read_bytes())],
+            [(_read(security.tls_key) or b"", _read(security.tls_cert) or b"")],
             _read(security.tls_ca),
             require_client_auth=security.tls_ca is not None,
         )
@@ -73,4 +73,4 @@ def cannot_listen(address: Address, flag: str) -> InputError:
 
 
 def _read(path: Path | None) -> bytes | None:
-    return path.read_bytes() if path else None
+    return path.read_text("utf-8-sig", errors="replace").encode() if path else None
