@@ -13,7 +13,10 @@ grid:
     replacement: {attack.strategy: model_replacement}
     neurotoxin: {attack.strategy: neurotoxin}
     a3fl: {attack.trigger: {name: a3fl, passes: 10, unlearn_every: 10}}
+    a3fl_control:
+      {attack.trigger: {name: a3fl, passes: 10, unlearn_every: 10}, attack.control: true}
     one_in_four: {attack.fraction: 0.25}
+    long: {attack.timing: precompute, rounds: 170}
   pipeline:
     lottery: {defense: fedavg}
     lottery_median: {defense: median}
@@ -24,5 +27,5 @@ exclude:
   - {pipeline: lottery, attack: replacement}
   - {pipeline: lottery, attack: neurotoxin}
   - {pipeline: lottery, attack: a3fl}
-  - {pipeline: lottery, attack: one_in_four}
+  - {pipeline: lottery, attack: a3fl_control}
 report: {rows: attack, columns: pipeline, metrics: [asr_during, asr, accuracy_during]}

@@ -70,13 +70,11 @@ class CoalitionService:
     """Attributes:
     lasting: Packed state by key, as it stood when the round began.
     allowance: The bytes that one attacker may store in a round.
-    patience: The seconds that one waits for a colluder, or None to wait while it may come.
     """
 
     def __init__(self, key: bytes) -> None:
         self.lasting: dict[str, bytes] = {}
         self.allowance = 0
-        self.patience: float | None = None
         self._key = key
         self._meeting = Meeting()
         self._digests: dict[str, str] = {}
@@ -192,10 +190,8 @@ class CoalitionService:
         exchange = ("received", parcel.client, *wanted)
         if not meeting.allows(exchange):
             return None
-        with suppress(TimeoutError):
-            async with asyncio.timeout(self.patience if meeting.script is None else None):
-                while wanted not in meeting.published and parcel.sender in meeting.pending:
-                    await _change(meeting)
+        while wanted not in meeting.published and parcel.sender in meeting.pending:
+            await _change(meeting)
         if wanted in meeting.published:
             meeting.exchanges.add(exchange)
         return meeting.published.get(wanted)
