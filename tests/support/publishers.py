@@ -138,9 +138,9 @@ def femnist():
 
 def tiny_imagenet():
     """The second class is grey, and `wnids.txt` is not in order, as in the real one."""
-    files = {"wnids.txt": b"n09\nn02\n", "test/images/test_0.JPEG": b"never read"}
+    files = {"wnids.txt": b"n09\nn11\nn02\n", "test/images/test_0.JPEG": b"never read"}
     for number in range(4):
-        for name, shape in (("n02", (64, 64, 3)), ("n09", (64, 64))):
+        for name, shape in (("n02", (64, 64, 3)), ("n11", (64, 64, 3)), ("n09", (64, 64))):
             image = picture(np.full(shape, 40 * number, np.uint8), "JPEG")
             files[f"train/{name}/images/{name}_{number}.JPEG"] = image
         files[f"val/images/val_{number}.JPEG"] = image

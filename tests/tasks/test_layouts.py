@@ -97,7 +97,7 @@ def test_femnist_is_white_on_black(tmp_path):
 def test_tiny_imagenet_numbers_its_classes_in_order_and_tests_on_validation(tmp_path):
     data = read("tiny_imagenet", write(tmp_path, made.tiny_imagenet()))
 
-    assert data.info.class_names == ("n02", "n09")
+    assert data.info.class_names == ("n02", "n09", "n11")
     assert data.test.targets.tolist() == [1, 0, 0, 1]
     assert data.test.inputs[:, :, 0, 0].tolist() == [[40 * number] * 3 for number in range(4)]
 
