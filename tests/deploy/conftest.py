@@ -33,12 +33,11 @@ def tool():
 def docker():
     """Runs the docker command, and gives its output."""
 
-    def run(*words, check=True, **how):
-        done = subprocess.run(
-            ["docker", *map(str, words)], check=False, capture_output=True, text=True, **how
-        )
+    def run(*words, check=True, merged=False, **how):
+        command = ["docker", *map(str, words)]
+        done = subprocess.run(command, check=False, capture_output=True, text=True, **how)
         assert done.returncode == 0 or not check, done.stdout + done.stderr
-        return done.stdout
+        return done.stdout + done.stderr if merged else done.stdout
 
     if not (shutil.which("docker") and run("images", "--quiet", "fedsiege:local", check=False)):
         pytest.skip("needs the image fedsiege:local: run tests/deploy/build-image")
