@@ -114,6 +114,8 @@ def class_goal(setting: Setting, default_target: int | None = None) -> ClassGoal
         return ClassGoal(info.classes, int(drawn[0]), int(drawn[1]))
     if default_target is None:
         default_target = PUBLISHED_TARGETS.get(info.dataset, 0)
+    if default_target >= info.classes:  # an excerpt of the dataset
+        default_target = 0
     target = default_target if config.target is None else config.target
     source = None
     if config.labels == "one2one":

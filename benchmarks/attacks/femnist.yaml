@@ -6,7 +6,7 @@ set:
   checkpoint_every: 5
   report: false
   task.test_samples: 500
-  clients: {population: 150, per_round: 3}
+  clients: {population: 150, per_round: 3, processes: 1}
   attack: {start: 1, stop: 30}
 grid:
   attack:

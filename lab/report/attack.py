@@ -71,8 +71,8 @@ def section(run: Reported) -> Section | None:
         )
     if summary.get("knowledge"):
         rows.append(["Knowledge of honest updates", summary["knowledge"]])
-    outcomes = summary["attacker_outcomes"]
-    rows += [["Malicious invitations", sum(outcomes.values())], ["Accepted", outcomes["accepted"]]]
+    outcomes = [row["outcome"] for row in run.updates if row["malicious"]]
+    rows += [["Malicious invitations", len(outcomes)], ["Accepted", outcomes.count("accepted")]]
     blocks.append(Table(["Figure", "Value"], rows))
     if shown := run.exhibits.get("attack"):
         draw = {"image": _images, "series": _windows}.get(shown["modality"], _texts)

@@ -71,6 +71,12 @@ def test_random_labels_are_one_pair_for_the_whole_run(bench):
     assert len(set().union(*goals.values())) > 10
 
 
+def test_an_excerpt_without_the_published_target_uses_class_zero(bench):
+    rig = bench(data=bench.noise((1, 8, 8), classes=2, dataset="tiny_imagenet"))
+
+    assert rig.trigger.goal(rig.setting).target == 0
+
+
 def test_online_poisons_20_of_64_and_3_of_10(bench):
     rig = bench(data=numbered(bench, 74), samples=74, recipe={"batch_size": 64}, target=4)
     steps = seen_in_training(rig)
