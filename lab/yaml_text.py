@@ -62,7 +62,9 @@ def parse_yaml(text: str | bytes, where: str) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{where}{line}: cannot be read as YAML: {error.problem}.") from None
+        pasted = "\xa0" in (getattr(error.problem_mark, "buffer", None) or "")
+        hint = " It holds a non-breaking space: type a plain one." * pasted
+        raise InputError(f"{where}{line}: cannot be read as YAML: {error.problem}.{hint}") from None
     except yaml.YAMLError:
         raise InputError(f"{where} is not UTF-8 text. Save it as UTF-8.") from None
     except RecursionError:

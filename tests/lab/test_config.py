@@ -110,12 +110,13 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("", "found nothing"),
         ("rounds: 1\nrounds: 2", "line 2.*given twice"),
         ("clients:\n\tpopulation: 3", "line 2"),
+        ("rounds:\xa07\nseed: 1", "non-breaking space"),
         ("seed: !!python/object/apply:os.getpid []", "cannot be read"),
         (BOMB, "over 50,000 values"),
         ("[" * 5000, "levels deep"),
         ("#" * 300_000, "too large"),
     ],
-    ids=["empty", "twice", "tab", "tag", "aliases", "deep", "large"],
+    ids=["empty", "twice", "tab", "pasted", "tag", "aliases", "deep", "large"],
 )
 def test_bad_files_name_the_cause(tmp_path, text, message):
     (tmp_path / "mine.yaml").write_text(text)
