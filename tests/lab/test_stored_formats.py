@@ -33,7 +33,7 @@ def test_it_opens(stored):
 def test_it_reports(site, stored):
     site.start("report", stored).succeeds()
 
-    assert f"{stored.summary['accuracy']:.3f}" in (stored.path / "report.html").read_text()
+    assert f"{stored.summary['accuracy']:.3f}" in (stored.path / "report/report.html").read_text()
 
 
 def test_it_resumes_from_where_it_stood(site, stored):
