@@ -19,7 +19,8 @@ T = TypeVar("T")
 Block = Any
 """A NumPy array on the CPU, and a tensor on any other device."""
 
-BLOCK_VALUES = 1 << 18
+BLOCK_VALUES = 1 << 19
+"""With smaller blocks, threads spend their time waiting for the interpreter's lock."""
 DEVICE_BLOCK_VALUES = (1 << 20, 1 << 24)
 """The least and the most. In between, a block is a sixty-fourth of the matrix."""
 LINE = 16
@@ -50,11 +51,11 @@ class Columns:
         return values.numpy() if self._on_cpu else values
 
     def spans(self, columns: slice = slice(None), wide: bool = False) -> list[slice]:
-        """Blocks that are `wide`, to be worked on in float64, have half as many columns."""
+        """Blocks that are `wide`, to be worked on in float64, have a quarter of the columns."""
         least, most = DEVICE_BLOCK_VALUES
         on_device = min(max(self.count * self.width // 64, least), most)
         step = (BLOCK_VALUES if self._on_cpu else on_device) // max(1, self.count)
-        step = max(1, step // (2 * LINE if wide else LINE)) * LINE
+        step = (step // (4 * LINE if wide else LINE) | 1) * LINE  # odd, so `scratch` leaves no gaps
         start, stop, _ = columns.indices(self.width)
         return [slice(left, min(left + step, stop)) for left in range(start, stop, step)]
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from .columns import Block, Columns, empty, library, serial_blas, widened
 
-CANCELLED = 1e-10
+CANCELLED = 1e-8
 """A squared distance below this share of the two squared norms has lost too many digits."""
 FEW_ROWS = 32
 
@@ -295,10 +295,10 @@ def _products(wide: Block) -> Block:
     if count > FEW_ROWS or not isinstance(wide, np.ndarray):
         return wide @ wide.T
     # A thin band fits OpenBLAS's kernel for small matrices, which skips the packing that takes
-    # most of a symmetric product's time.
+    # most of a symmetric product's time. `matmul` would hold the interpreter's lock for it.
     products, band = np.empty((count, count)), min(6, (count + 1) // 2) or 1
     for top in range(0, count, band):
-        np.matmul(wide[top : top + band], wide.T, out=products[top : top + band])
+        np.dot(wide[top : top + band], wide.T, out=products[top : top + band])
     return products
 
 
