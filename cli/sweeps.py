@@ -62,7 +62,7 @@ def sweep(
     if dry_run:
         seconds = campaign.seconds()
         print(
-            f"Estimate: {seconds / 3600:.2f} hours ({seconds / 60:,.0f} minutes), from training "
+            f"Estimate: {seconds / 3600:.2f} hours ({seconds / 60:,.0f} min), from training "
             "and evaluation as timed here. Trigger searches and heavy defenses add to it."
         )
         return

@@ -1,6 +1,7 @@
 import pytest
 
 from fedsiege import InputError
+from fedsiege.lab.bench import assemble
 from fedsiege.lab.sweeps.grid import papers, read_sweep
 from fedsiege.lab.sweeps.machine import Machine
 from fedsiege.lab.sweeps.plan import make_cells, make_jobs
@@ -150,3 +151,15 @@ def test_gpus_are_counted_within_those_that_a_scheduler_granted(monkeypatch):
         Machine.parse(None, "2", None)
     with pytest.raises(InputError, match="from 0 to N - 1"):
         Machine.parse(None, None, "2/2")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in papers() if name.endswith("reduced")])
+def test_every_cell_of_a_reduced_sweep_can_start(name, request):
+    data = "floral" in name and request.getfixturevalue("shared") / "data" / "pdcch"
+    cells = make_cells(read_sweep(name, [f"task.path={data}"] if data else []).points())
+
+    for experiment in {
+        str(e): e for c in cells for e in (c.experiment, c.pretraining) if e
+    }.values():
+        assert assemble(experiment).attackers or not experiment.attack.fraction

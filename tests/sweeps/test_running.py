@@ -147,7 +147,7 @@ def test_an_edited_plugin_reruns_its_own_cells_and_a_failure_stops_no_other(site
 
 def test_an_unfinished_run_has_a_page_and_events(site, whole):
     loaders = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
-    run = shutil.copytree(next(whole.glob("cells/gate*seed0*")), site.folder / "<script>=1+1")
+    run = shutil.copytree(next(whole.glob("cells/fedavg*seed0*")), site.folder / "<script>=1+1")
     for name in ("summary.json", "exhibits.safetensors", "model.safetensors"):
         (run / name).unlink()
     with (run / "rounds.jsonl").open("a") as rounds:
@@ -156,7 +156,7 @@ def test_an_unfinished_run_has_a_page_and_events(site, whole):
     site.start("report", run, "--tensorboard").succeeds()
 
     page = (run / "report" / "report.html").read_text()
-    assert "Unfinished" in page and "Outcomes" in page and "<script" not in page
+    assert "Unfinished" in page and "left out" not in page and "<script" not in page
     written = loaders.EventAccumulator(str(next(run.glob("report/tensorboard/*")))).Reload()
     assert [event.value for event in written.Scalars("accuracy")] == pytest.approx(
         fedsiege.load(run).rounds.accuracy.tolist()
