@@ -149,6 +149,7 @@ def test_the_monitoring_profile_scrapes_the_server(project, tool, tmp_path):
     service = {
         "image": "fedsiege:local",
         "entrypoint": ["/prometheus", "--config.file=/etc/prometheus/prometheus.yml"],
+        "command": ["--storage.tsdb.path=/tmp/data"],
         "volumes": [f"{program}:/prometheus:ro"],
     }
     stand_in.write_text(json.dumps({"services": {"prometheus": service}}))
