@@ -37,7 +37,7 @@ def extract(sweep):
 
 def draw(out):
     table = pd.read_csv(DATA)
-    figure = Figure((9, 3.3), layout="constrained")
+    figure = Figure((9, 3.6), layout="constrained")
     course, share = figure.subplots(1, 2, width_ratios=(3, 2))
     for place, ((rule, timing), (name, colour, dash)) in enumerate(LINES.items()):
         cell = table[(table.rule == rule) & (table.timing == timing)]
@@ -48,9 +48,9 @@ def draw(out):
         kept = attacked.attackers_kept.sum() / attacked.kept.sum()
         share.bar_label(share.barh(place, kept, color=colour), [f"{kept:.0%}"], padding=3)
     seeds = table.seed.nunique()
-    course.set(xlabel="round", ylabel=f"attack success rate (mean and range of {seeds} seeds)")
+    course.set(xlabel="round", ylabel=f"ASR: mean and range of {seeds} seeds")
     course.set_ylim(-0.02, 1.02)
-    course.legend(loc="upper left")
+    figure.legend(loc="outside lower center", ncols=len(LINES))
     share.set_yticks(range(len(LINES)), [name for name, *_ in LINES.values()])
     share.set(xlabel="attackers' share of the updates kept", xlim=(0, 0.5))
     share.xaxis.set_major_formatter("{x:.0%}")
