@@ -36,7 +36,6 @@ grid:
     rflbat: {defense: rflbat}
     fldetector: {defense: fldetector, rounds: 35}  # it can ban nobody in its first 11 rounds
     snowball: {defense: snowball}
-    snowball_after_warmup: {defense: {name: snowball, warmup: 20}}
     local_dp: {defense: local_dp}
     fl_wbc: {defense: fl_wbc}
     # At their defaults these three take from half a minute to many minutes a round on one core.
