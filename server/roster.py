@@ -60,9 +60,13 @@ class Worker:
     def taken(self) -> bool:
         return self.connected or time.monotonic() < self.joined_at + _RESERVATION_S
 
-    def check_pace(self) -> None:
+    @property
+    def held_off(self) -> bool:
         recent = self.connections
-        if len(recent) == _CONNECTIONS and time.monotonic() < recent[0] + _CONNECTIONS_S:
+        return len(recent) == _CONNECTIONS and time.monotonic() < recent[0] + _CONNECTIONS_S
+
+    def check_pace(self) -> None:
+        if self.held_off:
             raise Refused(grpc.StatusCode.UNAVAILABLE, "this worker reconnects too often.")
 
     def send(self, message: pb.ServerMessage) -> None:
@@ -184,7 +188,8 @@ class Roster:
         unused = next(place for place in itertools.count() if place not in self.workers)
         if unused < (self.size or places):
             return unused
-        vacant = min((w.id for w in self.workers.values() if not w.taken), default=unused)
+        left = (w.id for w in self.workers.values() if not (w.taken or w.held_off))
+        vacant = min(left, default=unused)
         if vacant >= places:
             raise Refused(
                 grpc.StatusCode.RESOURCE_EXHAUSTED, "the run has all the clients it needs."
