@@ -46,6 +46,7 @@ class Contact:
 class Link:
     def __init__(self, channel: grpc.Channel, place: pb.JoinReply) -> None:
         self.channel, self.place = channel, place
+        self.closed = False
         self._identity = (("worker", str(place.worker)), ("secret", place.secret))
         # Not the stub's methods, which would parse and copy every chunk.
         service, request = "/fedsiege.v1.Federation/", pb.DownloadRequest.SerializeToString
@@ -53,6 +54,10 @@ class Link:
         self._download_whole: Any = channel.unary_unary(f"{service}DownloadWhole", request)
         self._upload: Any = channel.stream_unary(f"{service}Upload")
         self._upload_whole: Any = channel.unary_unary(f"{service}UploadWhole")
+
+    def close(self) -> None:
+        self.closed = True
+        self.channel.close()
 
     def control(self, messages: Iterable[pb.WorkerMessage]) -> Iterator[pb.ServerMessage]:
         return FederationStub(self.channel).Control(iter(messages), metadata=self._identity)

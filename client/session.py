@@ -70,7 +70,7 @@ class Session:
             send(None)
             for job in list(self._jobs.values()):
                 job.cancel()
-            link.channel.close()
+            link.close()
         if self._failure:
             raise self._failure
         return None
@@ -87,7 +87,7 @@ class Session:
                 )
                 send(pb.WorkerMessage(ready=ready))
         except Exception as error:  # noqa: BLE001
-            if not _is_hang_up(error):
+            if not _is_hang_up(error, link):
                 cause = _cause(error)
                 self._failure = error if isinstance(error, FedsiegeError) else RunError(cause)
                 send(pb.WorkerMessage(failure=pb.Failure(error=cause)))
@@ -105,7 +105,7 @@ class Session:
         except Exception as error:  # noqa: BLE001
             with suppress(Cancelled):
                 job.interrupt()
-                cause = "" if _is_hang_up(error) else _cause(error)
+                cause = "" if _is_hang_up(error, job.link) else _cause(error)
         del self._jobs[job.task.id]
         send(pb.WorkerMessage(report=job.report(cause)))
 
@@ -121,10 +121,9 @@ class Session:
         return self._state[1]
 
 
-def _is_hang_up(error: Exception) -> bool:
+def _is_hang_up(error: Exception, link: Link) -> bool:
     """The server ended the call or the connection, so it knows why already."""
-    closed = isinstance(error, ValueError) and "closed channel" in str(error).lower()
-    return closed or isinstance(error, Cancelled | grpc.RpcError | grpc.FutureCancelledError)
+    return link.closed or isinstance(error, Cancelled | grpc.RpcError | grpc.FutureCancelledError)
 
 
 def _cause(error: Exception) -> str:
