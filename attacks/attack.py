@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import torch
@@ -81,7 +82,7 @@ class Attack:
 
     def idle(self, work: Work, coalition: Coalition) -> State:
         """An attacker's work between invitations, on the last model that the coalition saw."""
-        return self.setting.config.timing.idle(self._craft, work, coalition)
+        return self.setting.config.timing.idle(partial(self._craft, ahead=True), work, coalition)
 
     def measure(self, predict: Predictor, test: Shard, recall: Recall) -> dict[str, float | None]:
         """`asr` and the figures that go with it. ASR is None with no trigger or no test sample."""
@@ -117,8 +118,9 @@ class Attack:
         self._kept = (learned, test, list(probes))
         return self._kept[2]
 
-    def _craft(self, work: Work, coalition: Coalition) -> Result:
-        turn = Turn(self.setting, work, coalition, self.recipe, self.ratio, self._shard(work))
+    def _craft(self, work: Work, coalition: Coalition, ahead: bool = False) -> Result:
+        shard = self._shard(work)
+        turn = Turn(self.setting, work, coalition, self.recipe, self.ratio, shard, ahead=ahead)
         if self.setting.config.control:
             if self.trigger and turn.leads:
                 self._agree_on(self.trigger, turn)
@@ -213,4 +215,5 @@ def _trigger_for(config: AttackConfig, scene: Scene) -> Trigger | None:
 def _honest_steps(work: Work) -> int:
     """An attacker claims the steps of an honest round, since its true count would give it away."""
     whole, rest = divmod(len(work.shard), work.recipe.batch_size)
-    return max(1, work.recipe.epochs * (whole + (rest > 1)))
+    skips_single = work.task.info.kind == "classification"
+    return max(1, work.recipe.epochs * max(1, whole + (rest > skips_single)))

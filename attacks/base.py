@@ -63,8 +63,8 @@ class Trigger(Method):
         """Raise `InputError` if the trigger cannot work here."""
 
     def defaults(self, info: TaskInfo) -> Defaults:
-        recipe = {"epochs": 6, "optimizer": "sgd", "lr": 0.05, "milestones": (2, 4)}
-        return Defaults(recipe | {"momentum": 0.9, "weight_decay": 5e-4}, ratio=0.3125)
+        recipe = {"epochs": 6, "optimizer": "sgd", "momentum": 0.9, "weight_decay": 5e-4}
+        return Defaults(recipe | {"lr": 0.05, "milestones": (2, 4), "lr_factor": 0.1}, ratio=0.3125)
 
     def assets(self, scene: Scene, load_pool: PoolLoader) -> State:
         """Data that the trigger needs. Gathered once, and found again in `setting.assets`."""

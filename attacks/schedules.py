@@ -7,6 +7,7 @@ from ..core.packing import State
 from ..core.seeds import numpy_generator
 from .config import AttackConfig
 from .poisoning import share_of
+from .scene import Scene
 
 
 def choose_attackers(config: AttackConfig, population: int, seed: int) -> tuple[int, ...]:
@@ -58,6 +59,15 @@ def plan(
     if active and schedule.name == "single_shot":
         state["shot"] = round
     return sorted(invited), sorted(active)
+
+
+def expected_together(config: AttackConfig, scene: Scene) -> float:
+    """The mean number of attackers in a round that a given one of them is invited to."""
+    count, schedule = len(scene.attackers), config.schedule
+    if schedule.forcing:
+        forced = {"rotation": 1, "random": schedule.count, "all": count}[schedule.forcing]
+        return min(forced, count, scene.per_round)
+    return 1 + (count - 1) * (scene.per_round - 1) / max(1, scene.population - 1)
 
 
 def _forced(config: AttackConfig, round: int, available: list[int], seed: int) -> list[int]:

@@ -17,6 +17,7 @@ from ..core.training import Hook, Loop, train
 from ..core.work import Work
 from .poisoning import Backdoor, Objective, Offline, Online, multi_task
 from .scene import Setting
+from .schedules import expected_together
 
 SET_UP_SHARE = 0.25
 """How much of a time budget a strategy's preparation may take."""
@@ -33,6 +34,7 @@ class Turn:
         backdoor: None in an attack without a trigger.
         hooks: The modifiers' hooks.
         details: Figures for the records.
+        ahead: Whether this is background work, done before anyone is invited.
     """
 
     setting: Setting
@@ -44,10 +46,18 @@ class Turn:
     backdoor: Backdoor | None = None
     hooks: list[Hook] = field(default_factory=list)
     details: dict[str, float | str] = field(default_factory=dict)
+    ahead: bool = False
 
     @property
     def leads(self) -> bool:
         return self.coalition.members[0] == self.work.client
+
+    @property
+    def attackers_invited(self) -> float:
+        """How many attackers the update will share its round with, this one included."""
+        if not self.ahead:
+            return len(self.coalition.members)
+        return expected_together(self.setting.config, self.setting.scene)
 
     @property
     def index(self) -> int:

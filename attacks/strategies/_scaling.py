@@ -20,7 +20,7 @@ class Scaling(Strategy):
         if self.gamma != "exact":
             return self.gamma
         scene = turn.setting.scene
-        return scene.per_round / (scene.server_lr * len(turn.coalition.members))
+        return scene.per_round / (scene.server_lr * turn.attackers_invited)
 
     def finish(self, turn: Turn, delta: Tensor) -> Tensor:
         # Buffers are left alone: a scaled variance could turn negative.

@@ -8,7 +8,7 @@ U for more rounds, and descends the poisoned loss summed over all those models. 
 through every U, so a step costs many times an honest one. The global model's BatchNorm statistics
 are sent back unchanged.
 
-The defaults correct BackFed's variant, and have not been tuned since.
+The defaults correct BackFed's variant, and are untuned.
 """
 
 from collections.abc import Callable, Iterator, Sequence

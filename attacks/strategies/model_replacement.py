@@ -3,7 +3,8 @@
 Bagdasaryan et al., AISTATS 2020.
 
 With K clients, f attackers among them and a server rate of eta, gamma = K / (eta f) replaces the
-global model exactly if the honest updates cancel. BackFed fixes gamma at 10.
+global model exactly if the honest updates cancel. BackFed fixes gamma at 10. An update that is
+prepared ahead of its round uses the expected f.
 """
 
 from ..registry import strategy

@@ -3,7 +3,8 @@
 Wang et al., NeurIPS 2020; Sun et al., 2019.
 
 The model is projected after every second step, at each epoch's end and before it is submitted.
-Momentum is left alone. As in BackFed, it poisons 0.625 of each batch unless `attack.ratio` is set.
+Momentum is left alone. As in BackFed, it poisons 0.625 of each batch of images, unless
+`attack.ratio` is set.
 """
 
 from dataclasses import dataclass

@@ -121,7 +121,7 @@ class Informed(Strategy):
             matrix[:, : turn.trainable],
             (*updates, *[None] * len(extra)),
             omniscient,
-            len(members),
+            round(turn.attackers_invited),
             turn.setting.scene.per_round,
             matrix[:, turn.trainable :],
         )

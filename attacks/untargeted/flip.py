@@ -4,7 +4,8 @@ Müller et al., PRDC 2020, as FLORAL applies it to forecasting.
 
 Samples are ranked by their distance to the farther bound, as a share of the range and averaged
 over the outputs. In the top `share` of them every output moves to its farther bound, the upper one
-on a tie. Inputs and training are the honest ones. Constant outputs are left alone.
+on a tie. Inputs and training are the honest ones. Constant outputs are left alone, unless `bounds`
+is set.
 """
 
 from dataclasses import replace

@@ -23,6 +23,7 @@ class BlendIn(Strategy):
     """Give the poisoned update the length that an honest one would have had."""
 
     stage = Stage.SCALING
+    in_loop = False
 
     def finish(self, turn, delta):
         weights = slice(turn.trainable)  # BatchNorm's statistics come after them

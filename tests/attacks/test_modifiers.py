@@ -3,7 +3,8 @@ import torch
 
 from fedsiege.attacks.strategies.neurotoxin import largest
 from fedsiege.attacks.strategies.pgd import Ball
-from fedsiege.core.training import Hook
+from fedsiege.core.training import Hook, train
+from fedsiege.testing._colluders import Board, Line
 
 BATCH_NORM = {"name": "cnn_bn", "channels": (2, 4), "hidden": 8}
 NEUTRAL = [
@@ -76,6 +77,31 @@ def test_exact_replacement_makes_the_attackers_mean_the_global_model(bench):
 
     assert [result.details["gamma"] for result in results] == [10 / (0.5 * 2)] * 2
     torch.testing.assert_close(rig.model.vector, wanted)
+
+
+@pytest.mark.parametrize(
+    "schedule, together",
+    [("random", 1 + 2 * 9 / 39), ({"name": "continuous", "force": "rotation"}, 1)],
+)
+def test_exact_replacement_ahead_of_a_round_expects_its_colluders(bench, schedule, together):
+    strategy = {"name": "model_replacement", "gamma": "exact"}
+    rig = bench(strategy=strategy, timing="precompute", schedule=schedule)
+
+    prepared = rig.attack.idle(rig.work(), Line(Board([0, 1, 2], {}), 0))
+
+    assert prepared["details"]["gamma"] == pytest.approx(10 / together)
+
+
+@pytest.mark.parametrize("kind, trigger, steps", [("image", "static", 2), ("series", None, 4)])
+def test_an_attacker_claims_the_steps_of_an_honest_round(bench, kind, trigger, steps):
+    attack = {"trigger": trigger, "strategy": "baseline" if trigger else "gaussian"}
+    rig = bench(data=bench.small(kind), samples=33, recipe={"batch_size": 32}, **attack)
+
+    assert rig.play()[0].steps == train(rig.work()) == steps
+
+
+def test_attackers_cut_their_rate_tenfold_whatever_honest_clients_do(bench):
+    assert bench(recipe={"lr_factor": 0.5}).attack.recipe.lr_in(2) == pytest.approx(0.005)
 
 
 def test_batch_norm_statistics_are_not_scaled(bench):
