@@ -22,7 +22,7 @@ from .store import Store
 _log = logging.getLogger(__name__)
 _PARTS = ("train", "test", "root")
 _COLUMNS = ("inputs", "targets", "groups")
-_SHARED_CODE = ("files/store.py", "formats/*.py", "sources/_groups.py")
+_SHARED_CODE = ("files/store.py", "formats/*.py", "sources/_*.py")
 
 
 def cache_folder() -> Path:

@@ -28,6 +28,7 @@ _DAMAGE = (
     *(zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError),
 )
 _MISSHAPEN = (OSError, ValueError, LookupError, TypeError, OverflowError, RuntimeError)
+_SPLIT = r"(?<![a-z])(train|test|val)(ing|id|idation)?(?![a-z])"
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Member:
     def split(self) -> str | None:
         """`train`, `val` or `test`, by the nearest part of the path that says so."""
         for part in reversed(self.path.parts):
-            if found := re.search(r"(?<![a-z])(train|test|val)(ing|id|idation)?(?![a-z])", part):
+            if found := re.search(_SPLIT, part) or re.search(_SPLIT, part.lower()):
                 return found[1]
         return None
 

@@ -100,7 +100,7 @@ class _TextClassifier(nn.Module):
 
 
 class _NextWord(nn.Module):
-    """While it trains, each row of a batch starts from the state that the row before ended in."""
+    """While it trains, each row starts from the state that it ended the last batch in."""
 
     def __init__(self, info: TaskInfo, body: nn.RNNBase, dropout: float) -> None:
         super().__init__()

@@ -90,7 +90,7 @@ def _features(
     notes += left_out([name for name in kinds if kinds[name] == "empty"], "are empty")
     names = [name for name in kinds if kinds[name] == "numbers"]
     if not source.features:  # in a file that is sorted by class, these would give the class away
-        counters = [name for name in names if _counts_rows(sheets.text(name))]
+        counters = [name for name in names if _counts_rows(sheets, name)]
         notes += left_out(counters, "only number the rows")
         names = [name for name in names if name not in counters]
     blocks = [sheets.numbers(names)]
@@ -111,7 +111,12 @@ def _features(
     return np.concatenate(blocks, axis=1), names
 
 
-def _counts_rows(text: pd.Series) -> bool:
-    if len(text) < 10 or text.iloc[0] not in ("0", "1"):
-        return False
-    return bool((text == (np.arange(len(text)) + int(text.iloc[0])).astype(str)).all())
+def _counts_rows(sheets: Sheets, column: str) -> bool:
+    """From 0 or 1, through all the files or afresh in each."""
+
+    def counts(text: pd.Series) -> bool:
+        return any((text == (np.arange(len(text)) + first).astype(str)).all() for first in (0, 1))
+
+    whole, each = sheets.text(column), [sheet.cells[column] for sheet in sheets.sheets]
+    afresh = max(map(len, each)) >= 10 and all(map(counts, each))
+    return afresh or (len(whole) >= 10 and counts(whole))

@@ -34,7 +34,7 @@ class Images(FileSource):
         ge=1,
         le=1024,
         description="Pictures are scaled and cropped to a square of this side. If unset, to the "
-        f"commonest size, or to {_USUAL_SIDE} if that is larger.",
+        f"commonest size, or to {_USUAL_SIDE} if a side of that is longer.",
     )
     augment: bool = Field(False, description="Crop and mirror training images at random.")
     test_share: float = Field(0.2, gt=0, lt=1, description="Of each class, with no test folder.")

@@ -6,7 +6,8 @@ import publishers as made
 import pytest
 from publishers import LAYOUTS, write
 
-from fedsiege.lab.config import PRESETS, load_experiment
+from fedsiege.lab.config import load_experiment
+from fedsiege.lab.keys import PRESETS
 
 PAPERS = {
     "backfed-cifar10": "cifar10/lossless200-binary.tar.gz",

@@ -163,8 +163,9 @@ def test_a_table_has_categories_clients_and_training_statistics(tmp_path):
         assert (blue, label) == (4 * size % 3 == 0, 4 * size % 5 < 2)
 
 
-def test_train_and_test_files_are_kept_apart_and_gaps_take_the_training_mean(tmp_path):
-    files = {"train.csv": "x,y\n1,10\n3,2.0\n,2\n9,\n", "test.csv": "y,x\n2,\n10,100\n"}
+@pytest.mark.parametrize("train, test", [("train.csv", "test.csv"), ("Train.csv", "TEST.csv")])
+def test_train_and_test_files_are_kept_apart_and_gaps_take_the_training_mean(tmp_path, train, test):
+    files = {train: "x,y\n1,10\n3,2.0\n,2\n9,\n", test: "y,x\n2,\n10,100\n"}
     data = read({"name": "csv", "targets": "y"}, write(tmp_path, files))
 
     assert data.info.class_names == ("2", "10") and data.train.groups is None
@@ -191,6 +192,13 @@ def test_row_numbers_are_left_out_and_names_that_look_alike_are_pointed_out(tmp_
 
     assert data.info.feature_names == ("x",) and "'id'" in data.notes[0]
     assert data.notes[1].startswith("'NORTH' and 'North' count as different clients")
+
+
+def test_row_numbers_that_start_again_in_each_file_are_left_out(tmp_path):
+    text = "\n".join(["id,x,y", *(f"{n + 1},{n % 3},{n // 6}" for n in range(12))])
+    write(tmp_path, {"a.csv": text, "b.csv": text})
+
+    assert read({"name": "csv", "targets": "y"}, tmp_path).info.feature_names == ("x",)
 
 
 def test_readings_are_not_mistaken_for_classes(tmp_path):
