@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -30,18 +30,23 @@ class Layout:
     """Trainable parameters first, tied ones once, then float buffers such as BatchNorm's.
 
     Frozen parameters and integer buffers have no place here, so no update can touch them.
+
+    Attributes:
+        tied_head: If the output layer's weight is an earlier layer's, its name and its bias's.
     """
 
     parameters: tuple[Entry, ...]
     buffers: tuple[Entry, ...] = ()
+    tied_head: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, module: nn.Module) -> "Layout":
         saved = module.state_dict().keys()
-        return cls.from_tensors(
+        layout = cls.from_tensors(
             {name: p for name, p in module.named_parameters() if p.requires_grad},
             {n: b for n, b in module.named_buffers() if b.is_floating_point() and n in saved},
         )
+        return replace(layout, tied_head=_tied_head(module))
 
     @classmethod
     def from_tensors(
@@ -74,11 +79,10 @@ class Layout:
     @cached_property
     def head(self) -> tuple[Entry, ...]:
         """The output layer: the last matrix among the parameters, then its bias if it has one."""
-        for weight in reversed(self.parameters):
-            if len(weight.shape) == 2:
-                bias = weight.name.removesuffix("weight") + "bias"
-                return (weight, *(entry for entry in self.parameters if entry.name == bias))
-        return ()
+        entries = {entry.name: entry for entry in self.parameters}
+        matrices = [name for name, entry in entries.items() if len(entry.shape) == 2]
+        names = self.tied_head or ((matrices[-1], _bias(matrices[-1])) if matrices else ())
+        return tuple(entries[name] for name in names if name in entries)
 
     def flatten(self, tensors: Mapping[str, Tensor]) -> Tensor:
         return torch.cat([tensors[e.name].detach().reshape(-1).float() for e in self.entries])
@@ -91,6 +95,17 @@ class Layout:
         for entry in self.buffers:
             if entry.name.endswith("running_var"):
                 vector[entry.span].clamp_(min=0)
+
+
+def _tied_head(module: nn.Module) -> tuple[str, ...]:
+    every = module.named_parameters(remove_duplicate=False)
+    matrices = [(name, p) for name, p in every if p.requires_grad and p.ndim == 2]
+    owners = [name for name, p in matrices if p is matrices[-1][1]]
+    return (owners[0], _bias(owners[-1])) if len(owners) > 1 else ()
+
+
+def _bias(weight: str) -> str:
+    return weight.removesuffix("weight") + "bias"
 
 
 def _end(entries: Iterable[Entry]) -> int:

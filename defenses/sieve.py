@@ -48,7 +48,8 @@ class Sieve:
     def run(self, stages: Sequence[Stage]) -> Tensor | None:
         """A, or None if the model is to stay as it is."""
         if not len(self.rows):
-            self.fallback = "no update arrived, so the model is unchanged"
+            cause = "every update was a banned client's" if self.reasons else "no update arrived"
+            self.fallback = f"{cause}, so the model is unchanged"
             return None
         for stage, context in stages:
             self._advance(stage.prepare(self.rows, context), f"{context.stage}: rejected")

@@ -30,6 +30,12 @@ def check(stages: Sequence[Defense], setting: Setting) -> list[str]:
             if lack := _lack(need, setting):
                 raise InputError(f"{stage.name} needs {lack}")
         warnings += stage.check(setting)
+    rolls_back = any(getattr(stage, "rollback", False) for stage in stages)
+    if rolls_back and any(stage.name == "challenge" for stage in stages):
+        warnings.append(
+            "a rollback returns to a model that holds challenge's noise, which then stays in it. "
+            "Set rollback: false."
+        )
     predicting = [stage.name for stage in stages if stage.overrides("predictor")]
     if len(predicting) > 1:
         warnings.append(

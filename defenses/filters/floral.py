@@ -143,7 +143,8 @@ class Floral(Defense):
                 context.notes["clusters"] = int(clusters.max()) + 1
                 if len(clusters) < FEWEST_FOR_A_MEDIAN:
                     _warn_of_few(len(clusters), context)
-            standing = self._standing(scores, updates, context.state)
+            # With no voter there is no property, and so no score to remember.
+            standing = self._standing(scores, updates, context.state) if voters.any() else scores
             trust = self._trust(standing)
             keep = voters & (trust >= self.gamma)
             for row in _rows(voters & ~keep):

@@ -7,7 +7,6 @@ in the largest mean-shift cluster of three features: its shares of positive, zer
 values in a random run of columns. Those that pass are clipped to the median norm.
 """
 
-import importlib
 import warnings
 from typing import Self
 
@@ -20,6 +19,7 @@ from ...core.updates import Updates, Verdict
 from ..base import Defense
 from ..context import Context, Setting
 from ..registry import defense
+from . import _clusters
 
 
 @defense("signguard")
@@ -41,7 +41,7 @@ class SignGuard(Defense):
         return self
 
     def check(self, setting: Setting) -> list[str]:
-        importlib.import_module("sklearn.cluster")  # or the first round's time would include it
+        _clusters.preload()
         return []
 
     def screen(self, updates: Updates, context: Context) -> Verdict:

@@ -4,7 +4,8 @@ Acar et al., ICLR 2021.
 
 Client i minimises its loss - <q_i, v> + (alpha / 2) |v - w|^2, and then subtracts alpha times its
 update from q_i. The server holds h, the mean of q_i over all N clients, and steps by the
-aggregate minus h / alpha. Both sides count only accepted updates, so they never drift apart.
+aggregate minus h / alpha. Both sides count only accepted updates, so they agree unless a
+stage rescales the updates.
 """
 
 from dataclasses import dataclass

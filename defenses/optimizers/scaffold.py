@@ -5,7 +5,7 @@ Karimireddy et al., ICML 2020.
 The server sends c with the model, and client i holds c_i. Every local gradient gains c - c_i.
 With L the distance that the round's steps travel along a unit gradient, c_i then changes by
 -c - update / L, and c by the sum of those changes over N. Both sides count only accepted
-updates, so c stays the mean of all the c_i.
+updates, so c stays the mean of all the c_i, unless a stage rescales the updates.
 """
 
 from dataclasses import dataclass

@@ -58,7 +58,7 @@ class Monitor:
     ) -> None:
         if until not in ("closed", "half_open"):
             raise InputError(f"until is 'closed' or 'half_open', found {until!r}.")
-        tensors = {name: _floats(signal) for name, signal in signals.items()}
+        tensors = {name: as_floats(signal) for name, signal in signals.items()}
         lengths = {tensor.shape[-1] if tensor.ndim else 0 for tensor in tensors.values()}
         if len(lengths) != 1 or 0 in lengths:
             shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
@@ -184,7 +184,7 @@ class Monitor:
         raise TypeError(f"not an expression: {type(expression).__name__}")
 
 
-def _floats(signal: Tensor) -> Tensor:
+def as_floats(signal: Tensor) -> Tensor:
     if not isinstance(signal, Tensor):
         return torch.as_tensor(signal, dtype=torch.float64)
     return signal if signal.is_floating_point() else signal.double()

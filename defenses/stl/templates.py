@@ -33,7 +33,7 @@ from .formula import (
 )
 from .inference import Property, bounded, median, split, tighten
 from .mining import mine
-from .monitor import Monitor
+from .monitor import Monitor, as_floats
 
 TRACES_AND_TIME = (-2, -1)
 
@@ -85,7 +85,7 @@ def infer(template: str | Mapping[str, Any], signals: Signals) -> Property:
     """
     method = TEMPLATES.build(template)
     Monitor(signals)  # refuses ragged or empty signals
-    batched = {name: torch.atleast_2d(torch.as_tensor(x)) for name, x in signals.items()}
+    batched = {name: torch.atleast_2d(as_floats(x)) for name, x in signals.items()}
     if not all(signal.numel() and signal.isfinite().all() for signal in batched.values()):
         raise InputError("thresholds can be inferred only from one or more finite traces.")
     return method.fit(method.structure(batched), batched)

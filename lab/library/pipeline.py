@@ -122,6 +122,8 @@ class Pipeline:
         self._engine: Engine | None = None
         self._saved: State = {"invited": 0, "layout": None, "stages": {}}
         self._sent: tuple[Tensor, Tensor] | None = None
+        self._unopened: State | None = None
+        """While a round is open, what the stages remembered before its broadcast."""
 
     @property
     def banned(self) -> set[ClientId]:
@@ -135,6 +137,9 @@ class Pipeline:
             raise InputError(f"invited is a number of clients, found {invited!r:.40}.")
         shape, vector = self._read(model)
         engine = self._engine_for(shape, int(invited))
+        if self._unopened is not None:  # the round is being tried again
+            engine.restore(self._unopened)
+        self._unopened = engine.state()
         self._sent = vector, engine.broadcast(self.round + 1, vector)[0]
         return shape.write(self._sent[1], model)
 
@@ -168,7 +173,7 @@ class Pipeline:
         for client, why in refused.items():
             _log.warning("round %d: client %r is left out: %s", self.round + 1, client, why)
         step = engine.step(updates)
-        self.round, self._sent = self.round + 1, None
+        self.round, self._sent, self._unopened = self.round + 1, None, None
         for client, kept in step.kept.items():
             reason, scores = step.reasons.get(client), step.scores[client]
             verdicts[client] = ClientVerdict("accepted" if kept else "filtered", reason, scores)
@@ -206,6 +211,7 @@ class Pipeline:
                 "Build it with the same defenses and options."
             )
         self.round, self._saved, self._engine, self._sent = saved["round"], saved, None, None
+        self._unopened = None
 
     def _specs(self) -> list[dict[str, Any]]:
         return [stage.spec() for stage in self._stages]
@@ -213,7 +219,7 @@ class Pipeline:
     def _state(self) -> State:
         if self._engine is None:
             return self._saved | {"round": self.round}
-        setting, stages = self._engine.setting, self._engine.state()
+        setting, stages = self._engine.setting, self._unopened or self._engine.state()
         return {"invited": setting.invited, "layout": setting.layout.digest, "stages": stages}
 
     def _read(self, model: StateDict) -> tuple[Shape, Tensor]:

@@ -41,6 +41,13 @@ def test_a_tied_weight_is_stored_once_and_saved_under_both_names():
     assert [value.sum() for value in model.state_dict().values()] == [105, 105]
 
 
+def test_a_tied_output_layer_is_the_head():
+    module = nn.Sequential(nn.Embedding(5, 3), nn.Linear(3, 3), nn.Linear(3, 5))
+    module[2].weight = module[0].weight
+
+    assert [entry.name for entry in Layout.of(module).head] == ["0.weight", "2.bias"]
+
+
 def test_the_module_reads_and_writes_the_vectors():
     model = Model(nn.Linear(2, 1))
     model.load(torch.tensor([1.0, 2.0, 3.0]))

@@ -165,6 +165,18 @@ def test_crfl_predicts_by_vote():
     assert torch.equal(predict(inputs), module.eval()(inputs).argmax(dim=1))
 
 
+@pytest.mark.parametrize("through_a_file", [False, True])
+def test_a_round_that_is_broadcast_again_is_the_same_round(through_a_file, tmp_path):
+    module, root = classifier()
+    pipeline, model = Pipeline("challenge", model=module, root=root), module.state_dict()
+    first = pipeline.broadcast(model, 7)
+    if through_a_file:
+        pipeline.save(tmp_path / "state")
+        pipeline.load(tmp_path / "state")
+
+    assert_close(pipeline.broadcast(model, 7), first, rtol=0, atol=0)
+
+
 def test_indicator_cannot_be_run_without_its_broadcast():
     module, root = classifier()
     pipeline = Pipeline({"name": "indicator", **QUICK["indicator"]}, model=module, root=root)

@@ -177,6 +177,13 @@ def test_with_no_finite_forecast_the_model_stays(server):
     assert kept(step) == [] and step.vector.tolist() == [2] * 4
 
 
+def test_a_round_with_no_property_leaves_no_score_in_the_history(server):
+    federation = server(WHOLE | {"rules": "always(x <= 20)"})
+    federation.round([(30, 30, 30, 30)] * 6)
+
+    assert scores(federation.round(WORKED), "floral.history") == [0.75, 0.75, 1, 0.75, 0, 0]
+
+
 def test_the_midpoint_check_judges_the_halfway_model(server):
     doubled = 2 * torch.tensor(WORKED) - 1
     step = server(WHOLE | {"midpoint": True}).round(doubled, start=1.0)

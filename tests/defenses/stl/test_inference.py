@@ -83,6 +83,12 @@ def test_a_range_by_hand():
     )
 
 
+def test_a_list_satisfies_what_was_inferred_from_it():
+    signals = {"x": [0.1, 0.7]}
+
+    assert infer("range", signals).formula().satisfied(signals)
+
+
 def test_an_implication_binds_only_where_its_premise_holds():
     text = "always(x > 0.5 implies y >= ?a)"
     found = infer({"name": "formula", "text": text}, {"x": [0.25, 0.75, 1], "y": [1, 6, 10]})
