@@ -86,6 +86,7 @@ def test_gpus_are_requested_tolerated_and_used(render):
     assert "device=cuda" in parsed(objects, "server")["words"]
     assert parsed(objects, "clients")["device"] == "cuda"
     assert GPU not in str(render())
+    assert parsed(render(sweep={"name": "shipped", "gpus": 2}), "sweep")["gpus"] == "0,1"
 
 
 @pytest.mark.parametrize("role", ["server", "clients"])

@@ -27,6 +27,9 @@ spec:
             - {{ include "fedsiege.sweep" . | quote }}
             {{- include "fedsiege.overrides" . | trim | nindent 12 }}
             - --jobs={{ int .Values.sweep.jobs }}
+            {{- with int .Values.sweep.gpus }}
+            - --gpus={{ until . | join "," }}
+            {{- end }}
             - --out=/work/runs/{{ .Release.Name }}
             - --shard=$(JOB_COMPLETION_INDEX)/{{ int .Values.sweep.shards }}
 {{- end }}
