@@ -7,10 +7,8 @@ from typing import Annotated
 import typer
 
 from ..core.errors import RunError
-from ..proto.address import Address
 from . import caller, terminal
 from .arguments import Out, Plugins, Resume, Words, experiment_words, load_plugins
-from .federation import FREE_PORT
 
 
 def overhead(
@@ -64,10 +62,10 @@ def replay(
     from ..server.listener import Network
 
     load_plugins(plugin)
-    run, free = run.absolute(), Address.parse(FREE_PORT, "--listen")
+    run = run.absolute()
     words = [*replay_overrides(run), *(overrides or ())]
     with terminal.Progress() as progress:
-        hosting = Hosting(Network(free, free), progress)
+        hosting = Hosting(Network(), progress)
         stored = run_locally(str(run), words, out, resume, hosting, caller.end_with_caller)
     terminal.print_summary(stored)
     if stored.summary["replay"]["identical"] is False:

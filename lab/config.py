@@ -9,11 +9,9 @@ from pydantic import ValidationError
 from ..core.errors import InputError, suggest
 from ..core.options import explain
 from .experiment import Clients, Experiment
+from .keys import DEFAULT_PRESET, PRESETS
 from .overrides import Overrides, apply
 from .yaml_text import read_yaml
-
-PRESETS = Path(__file__).parent / "presets"
-DEFAULT_PRESET = "quickstart"
 
 
 def load_experiment(source: str | Path | None, overrides: Overrides = ()) -> Experiment:

@@ -36,7 +36,9 @@ def contention(updates: Sequence[Row]) -> Row:
         return _share(stalls)
 
     queued, throttled = share("run_queue_s"), share("throttled_s")
-    gpus = Counter(report["gpu"] for report, _ in spans if "gpu" in report)
+    # Clients that one worker trains in turn never wait for each other.
+    users = {(row["self_reported"].get("gpu"), row["worker"]) for row in updates}
+    gpus = Counter(gpu for gpu, _ in users if gpu is not None)
     sharers = max(gpus.values(), default=None)
     contended = max(queued or 0, throttled or 0) > STALLED_SHARE or (sharers or 0) > 1
     emulated = [(overrun(report, span), span) for report, span in spans if "emulated_s" in report]

@@ -14,8 +14,9 @@ from ..core.files import replace_file
 from ..tasks.forecasts import errors, persistence
 from ..tasks.prepare import Data, load, split
 from ..tasks.registry import DATASETS
-from .config import PRESETS, load_experiment, validate
+from .config import load_experiment, validate
 from .experiment import Clients, Experiment
+from .keys import PRESETS
 from .overrides import apply
 from .shards import pack_shard, shard_file
 from .warm_start import predecessor

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Any
 
 import yaml
@@ -19,10 +19,10 @@ import yaml
 from ..attacks.registry import STRATEGIES, TRIGGERS
 from ..core.errors import InputError, RunError, suggest
 from ..core.files import replace_file
-from ..proto.address import Address
 from ..server.listener import Network
 from ..server.observer import Plan, RoundResult
 from .bench import assemble
+from .comparison.tables import half_width
 from .config import load_experiment
 from .contention import contention, figure
 from .experiment import Experiment
@@ -116,7 +116,7 @@ def compare(trial: Trial, run: StoredRun) -> Row:
             name: fmean(a for a, _ in pairs) if measured else None,
             f"{name}.honest": fmean(b for _, b in pairs) if measured else None,
             f"{name}.ratio": fmean(ratios) if measured else None,
-            f"{name}.interval": _half_width(ratios) if measured else None,
+            f"{name}.interval": half_width(ratios),
         }
     return found | {"contended": contention([*honest, *attack])["contended"]}
 
@@ -224,13 +224,6 @@ def _cost(row: Row, name: str) -> float | None:
     return figure(row if name == "latency_s" else report, name)
 
 
-def _half_width(values: Sequence[float]) -> float:
-    """Of the mean's 95% interval, by Student's t."""
-    from scipy.special import stdtrit
-
-    return float(stdtrit(len(values) - 1, 0.975) * stdev(values) / len(values) ** 0.5)
-
-
 def _check(trials: Sequence[Trial]) -> None:
     for trial in trials:
         if assemble(trial.experiment).attack.omniscient:
@@ -244,8 +237,7 @@ def _run(trial: Trial, folder: Path) -> None:
     logging.getLogger("fedsiege").setLevel(logging.ERROR)  # no round has an update, by design
     config = folder.with_name(f".{folder.name}.yaml")
     config.write_text(yaml.safe_dump(trial.experiment.tree()), "utf-8")
-    free = Address.parse("127.0.0.1:0", "--listen")
-    hosting = Hosting(Network(free, free), referee=partial(Timekeeper, trial))
+    hosting = Hosting(Network(), referee=partial(Timekeeper, trial))
     try:
         run_locally(
             str(config),

@@ -6,21 +6,15 @@ from datetime import datetime
 from pathlib import Path
 
 from ..core.errors import InputError
-from .config import DEFAULT_PRESET, differences, load_experiment
+from .config import differences, load_experiment
 from .experiment import Experiment
+from .keys import DEFAULT_PRESET, INCIDENTAL
 from .overrides import Overrides
 from .records import Records
 
 RUNS = Path("runs")
 
-# These change no result. The data under a moved `task.path` is checked by its digest.
-FREE = {
-    *("rounds", "report", "checkpoint_every", "device", "task.path", "admission.timeout"),
-    *(
-        f"clients.{key}"
-        for key in ("processes", "device", "start_method", "settle", "join_timeout")
-    ),
-}
+FREE = INCIDENTAL | {"rounds"}
 
 
 def choose(

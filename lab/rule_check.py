@@ -14,7 +14,8 @@ from ..defenses.stl.rules import audit, parse_rule
 from ..tasks.prepare import existing
 from ..tasks.registry import DATASETS
 from ..tasks.series import Rows, Series, SeriesSource
-from .config import PRESETS, load_experiment
+from .config import load_experiment
+from .keys import PRESETS
 from .overrides import apply
 
 

@@ -200,6 +200,7 @@ class _Host:
             samples=[len(share) for share in bench.shares],
             attackers=bench.attackers,
             oracles=bench.oracles,
+            uses_trigger=bench.attack.trigger is not None,
             knowledge=bench.attack.knowledge,
             warnings=bench.warnings(),
             **plugins.record(experiment),
@@ -223,7 +224,9 @@ class _Host:
         data_seed = earlier.manifest["data_seed"] if earlier else experiment.seed
         bench = assemble(experiment, data_seed)
         records.manifest |= {"data_seed": data_seed, "data_digest": bench.data_digest()}
-        if experiment.init and not earlier:
+        if earlier:
+            records.manifest["init_digest"] = earlier.digest()
+        elif experiment.init:
             warm_start.load_weights(Path(experiment.init), bench.model)
         return bench, warm_start.inherit(earlier, bench) if earlier else {}
 

@@ -1,5 +1,6 @@
 """`init`: starting from a saved model, or from where another run stands."""
 
+import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,8 @@ from ..server.checkpoint import Checkpoint
 from .bench import Bench
 from .config import differences, load_experiment
 from .experiment import Experiment
+from .keys import INCIDENTAL
+from .overrides import apply
 from .stored import Row, StoredRun
 
 _CARRIED_ON = ("task.dataset", "task.model", "task.partition", "task.root_samples")
@@ -26,6 +29,12 @@ class Predecessor:
     experiment: Experiment
     manifest: Row
     state: State
+
+    def digest(self) -> str:
+        """The same for runs that differ only in their seed."""
+        tree = apply(self.experiment.tree(), dict.fromkeys(sorted(INCIDENTAL | {"seed", "init"})))
+        identity = [tree, self.manifest.get("init_digest")]
+        return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
 
 
 def predecessor(experiment: Experiment) -> Predecessor | None:

@@ -23,7 +23,7 @@ class Worker:
     device: str | None = None
     quiet: bool = False
 
-    def serve(self, processes: int = 1, method: StartMethod = DEFAULT_START) -> int:
+    def serve(self, processes: int = 1) -> int:
         """Take part until the run ends, and return an exit status."""
         security = self.contact.security
         security.ssl_context()
@@ -34,7 +34,7 @@ class Worker:
                 f"--data: {self.data} does not exist. Give an exported shard or folder."
             )
         if processes > 1:
-            return self.serve_pool(processes, method)
+            return self.serve_pool(processes, DEFAULT_START)
         Session(self.contact, self._behaviour).run()
         return 0
 

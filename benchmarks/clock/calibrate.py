@@ -20,7 +20,6 @@ from fedsiege.lab.launcher import run_locally
 from fedsiege.lab.serving import Hosting
 from fedsiege.lab.stored import StoredRun
 from fedsiege.lab.sweeps.children import Child
-from fedsiege.proto.address import Address
 from fedsiege.server.listener import Network
 
 
@@ -33,11 +32,10 @@ def federate(out, delay, clients, *words):
 
     if delay:
         actor.Actor.answer = answer  # the workers are forked from this process
-    free = Address.parse("127.0.0.1:0", "--listen")
     sizes = f"clients={{population: {clients}, per_round: {clients}}}"
     plain = ("attack=null", "admission=null", "evaluate_every=null", "checkpoint_every=null")
     words = (sizes, *plain, "report=false", *["clients.profile=null"] * bool(delay), *words)
-    run_locally("race", words, out, False, Hosting(Network(free, free)), lambda: None)
+    run_locally("race", words, out, False, Hosting(Network()), lambda: None)
 
 
 def rows(delay, clients, *words):

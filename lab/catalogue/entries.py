@@ -6,7 +6,6 @@ import sys
 import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -20,8 +19,8 @@ from ...core.registry import Registry
 from ...defenses.registry import DEFENSES
 from ...tasks.objectives import OBJECTIVES
 from ...tasks.registry import DATASETS, MODELS, PARTITIONS
+from ..keys import PRESETS
 
-_PRESETS = Path(__file__).parents[1] / "presets"
 REGISTRIES: dict[str, Registry[Any]] = {
     "datasets": DATASETS,
     "models": MODELS,
@@ -60,7 +59,7 @@ class Entry:
 def names() -> dict[str, list[str]]:
     """Every name that a config can use, by kind. No method is imported."""
     found = {kind: registry.names() for kind, registry in REGISTRIES.items()}
-    return found | {"presets": sorted(file.stem for file in _PRESETS.glob("*.yaml"))}
+    return found | {"presets": sorted(file.stem for file in PRESETS.glob("*.yaml"))}
 
 
 def describe(name: str) -> str:
@@ -72,7 +71,7 @@ def describe(name: str) -> str:
         if name in known[kind]
     ]
     if name in known["presets"]:
-        settings = (_PRESETS / f"{name}.yaml").read_text(encoding="utf-8")
+        settings = (PRESETS / f"{name}.yaml").read_text(encoding="utf-8")
         parts.append(f"{name} (preset)\n\n{settings.rstrip()}")
     if not parts:
         hint = suggest(name, {each for group in known.values() for each in group})

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ...core.errors import InputError
+from ..keys import INCIDENTAL
 from ..stored import Row, StoredRun
 from ..sweeps.directory import SweepDirectory
 from ..sweeps.format import Layout, label
@@ -16,10 +17,7 @@ from ..sweeps.format import Layout, label
 Status = Literal["finished", "unfinished", "failed", "missing"]
 
 # Runs that differ in these alone are the same experiment.
-_INCIDENTAL = {
-    *("seed", "report", "checkpoint_every", "device", "admission.timeout", "init", "replay"),
-    *(f"clients.{key}" for key in ("device", "start_method", "settle", "join_timeout")),
-}
+_INCIDENTAL = (INCIDENTAL | {"seed", "init", "replay"}) - {"task.path", "clients.processes"}
 
 
 @dataclass(frozen=True)
@@ -80,12 +78,18 @@ def collect(paths: Sequence[Path]) -> Collection:
     return Collection(", ".join(names) if len(names) < 5 else f"{len(runs)} runs", axes, cells)
 
 
-def attack_name(attack: Row) -> str:
-    """From a stored config, with no method loaded."""
+def attack_name(run: StoredRun) -> str:
+    """From what is stored, with no method loaded."""
+    attack = run.config["attack"]
     if not attack["fraction"]:
         return "clean"
-    names = [part["name"] for part in (attack["trigger"], *attack["strategy"]) if part]
+    trigger = attack["trigger"] if run.manifest.get("uses_trigger", True) else None
+    names = [part["name"] for part in (trigger, *attack["strategy"]) if part]
     return "+".join([name for name in names if name != "baseline"] or names)
+
+
+def is_timed(run: StoredRun) -> bool:
+    return any(run.config["admission"][key] for key in ("deadline", "keep_fastest", "earliest"))
 
 
 def _within(path: Path) -> list[Path]:
@@ -131,7 +135,7 @@ def _labels(runs: list[StoredRun]) -> list[dict[str, str]]:
     others = [key for key in varied if not key.startswith(("attack.", "defense."))]
     found = [
         {
-            "attack": named(attack_name(run.config["attack"]), "attack", own),
+            "attack": named(attack_name(run), "attack", own),
             "defense": named("+".join(s["name"] for s in run.config["defense"]), "defense", own),
             **{key: own.get(key, "none") for key in others},
             "seed": str(run.config["seed"]),
@@ -150,15 +154,16 @@ def _labels(runs: list[StoredRun]) -> list[dict[str, str]]:
 def _settings(run: StoredRun) -> dict[str, str]:
     config, manifest = dict(run.config), run.manifest
     attack = config.pop("attack")
-    timed = config["admission"]["deadline"] or config["admission"]["keep_fastest"]
     if attack["fraction"]:
         config["attack"] = attack | {"trigger": [attack["trigger"]] if attack["trigger"] else []}
     found = {
         key: label(value)
         for key, value in _flat(config)
-        if key not in _INCIDENTAL and (timed or key != "clients.processes")
+        if key not in _INCIDENTAL and (is_timed(run) or key != "clients.processes")
     }
     found["init"] = _start(run)
+    if origin := manifest.get("init_digest"):
+        found["init settings"] = origin[:8]
     codes = manifest.get("plugin_methods", {})
     return found | {f"defense.code of {method}": digest[:8] for method, digest in codes.items()}
 
@@ -169,15 +174,21 @@ def _start(run: StoredRun) -> str:
     return "none" if init is None else f"round {first - 1}" if first > 1 else init
 
 
+def _lists_methods(node: Any) -> bool:
+    is_list = isinstance(node, list) and bool(node)
+    return is_list and all(isinstance(one, dict) and "name" in one for one in node)
+
+
 def _flat(node: Any, prefix: str = "") -> Iterable[tuple[str, Any]]:
     """A listed method's options go under its name, as in `defense.krum.f`."""
-    if isinstance(node, list) and all(isinstance(one, dict) and "name" in one for one in node):
+    if _lists_methods(node):
         counts: Counter[str] = Counter()
         for one in node:
             counts[one["name"]] += 1
             name = one["name"] + "'" * (counts[one["name"]] - 1)
             yield from _flat({k: v for k, v in one.items() if k != "name"}, f"{prefix}{name}.")
     elif isinstance(node, dict):
+        yield prefix.rstrip("."), "set"  # which another run may have as null
         for key, value in node.items():
             yield from _flat(value, f"{prefix}{key}.")
     else:

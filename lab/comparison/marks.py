@@ -1,6 +1,6 @@
 """What a reader has to know about a table's entry, as letters beside it."""
 
-from .cells import Cell
+from .cells import Cell, is_timed
 from .metrics import Metric
 
 MEANINGS = {
@@ -24,8 +24,7 @@ def marks(cell: Cell, metric: Metric | None = None) -> set[str]:
     if not summary or not cell.run:
         return {"x" if cell.failure else "m"}
     both = [summary, *([cell.pretrained.summary] if cell.pretrained else [])]
-    admission, replay = cell.run.config["admission"], cell.run.manifest.get("replay")
-    timed = admission["deadline"] or admission["keep_fastest"]
+    timed, replay = is_timed(cell.run), cell.run.manifest.get("replay")
     found = {
         "d": any(one.get("diverged_rounds") or one.get("discarded_rounds") for one in both),
         "o": summary["oracles"],

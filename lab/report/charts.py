@@ -11,6 +11,8 @@ from typing import Any
 from ..stored import Row
 from .sections import Picture
 
+VECTOR_POINTS = 1_500  # more than this are drawn as one bitmap, to keep the page small
+
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
 HONEST, MALICIOUS, NEUTRAL = "#0072b2", "#d55e00", "#666666"
 OUTCOME_COLOURS = {

@@ -1,15 +1,15 @@
 """What the defense saw: its scores for honest and malicious updates, and its time."""
 
+import re
 from collections import defaultdict
 from statistics import median
 from typing import Any
 
-from .charts import HONEST, MALICIOUS, NEUTRAL, chart, legend, log_axis, round_axis
+from .charts import HONEST, MALICIOUS, NEUTRAL, VECTOR_POINTS, chart, legend, log_axis, round_axis
 from .sections import Code, Picture, Reported, Section, Table
 
 _SCORES_SHOWN = 3
 _EXPLAINED = ("floral", "anchored")  # these have a section of their own
-_VECTOR_POINTS = 1_500  # more than this are drawn as one bitmap, to keep the page small
 
 Points = dict[tuple[bool, bool], list[tuple[int, float]]]
 """Rounds and scores, by whether the update was malicious and whether it was filtered."""
@@ -19,7 +19,7 @@ def section(run: Reported) -> Section | None:
     scores: dict[str, Points] = defaultdict(lambda: defaultdict(list))
     for row in run.updates:
         for name, value in row["scores"].items():
-            if isinstance(value, int | float) and not name.startswith(_EXPLAINED):
+            if isinstance(value, int | float) and re.split("[.#]", name)[0] not in _EXPLAINED:
                 kind = row["malicious"], row["outcome"] == "filtered"
                 scores[name][kind].append((row["round"], value))
     blocks: list[str | Picture | Table | Code] = [
@@ -48,7 +48,7 @@ def _scores(name: str, points: Points) -> Picture:
                 markersize=4 if filtered else 3,
                 alpha=0.9 if malicious else 0.4,
                 label=f"{('honest', 'malicious')[malicious]}, {('kept', 'filtered')[filtered]}",
-                rasterized=len(found) > _VECTOR_POINTS,
+                rasterized=len(found) > VECTOR_POINTS,
             )
         values = [value for found in points.values() for _, value in found]
         if min(values) > 0 and max(values) > 100 * min(values):

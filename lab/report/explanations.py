@@ -6,7 +6,17 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ..stored import Row
-from .charts import HONEST, MALICIOUS, NEUTRAL, OUTCOME_COLOURS, chart, legend, log_axis, round_axis
+from .charts import (
+    HONEST,
+    MALICIOUS,
+    NEUTRAL,
+    OUTCOME_COLOURS,
+    VECTOR_POINTS,
+    chart,
+    legend,
+    log_axis,
+    round_axis,
+)
 from .sections import Code, Picture, Recall, Reported, Section, Table
 
 if TYPE_CHECKING:
@@ -19,7 +29,6 @@ Block = str | Picture | Table | Code
 _PANELS = 5
 _STEPS_DRAWN = 48
 _CLIENTS_DRAWN = 100
-_VECTOR_POINTS = 1_500  # more than this are drawn as one bitmap, to keep the page small
 _BAND = OUTCOME_COLOURS["accepted"]
 
 
@@ -85,7 +94,7 @@ def _scores(
                     [row["scores"][name] for row in group],
                     "o" if kind[1] else "x",
                     markersize=3.5,
-                    rasterized=len(group) > _VECTOR_POINTS,
+                    rasterized=len(group) > VECTOR_POINTS,
                     **_style(*kind),
                 )
             if threshold is not None:

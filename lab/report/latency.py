@@ -3,10 +3,8 @@
 from statistics import median
 from typing import Any
 
-from .charts import HONEST, MALICIOUS, NEUTRAL, chart, legend, round_axis
+from .charts import HONEST, MALICIOUS, NEUTRAL, VECTOR_POINTS, chart, legend, round_axis
 from .sections import Reported, Section, Table
-
-_VECTOR_POINTS = 1_500  # more than this are drawn as one bitmap, to keep the page small
 
 
 def section(run: Reported) -> Section | None:
@@ -31,7 +29,7 @@ def section(run: Reported) -> Section | None:
                         markerfacecolor="none" if suffix else colour,
                         alpha=0.4 if name == "honest" else 0.9,
                         label=name + suffix,
-                        rasterized=len(points) > _VECTOR_POINTS,
+                        rasterized=len(points) > VECTOR_POINTS,
                     )
         cuts = [
             (r["round"], r["rule"]["deadline_s"]) for r in run.rounds if r["rule"]["deadline_s"]

@@ -55,7 +55,7 @@ def render_run(run: Reported, pdfs: dict[str, list[bytes]] | None = None) -> str
     subtitle = [
         f"{config['task']['dataset']['name']}, {config['task']['model']['name']}",
         f"{clients['population']} clients, {clients['per_round']} a round",
-        f"{count} attacking with {attack_name(config['attack'])}" if count else "no attack",
+        f"{count} attacking with {attack_name(run.stored)}" if count else "no attack",
         f"defended by {' + '.join(stage['name'] for stage in config['defense'])}",
         f"round {last} of {config['rounds']}",
     ]

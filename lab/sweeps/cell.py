@@ -20,7 +20,6 @@ import yaml
 
 from ...core import plugins
 from ...core.errors import RunError
-from ...proto.address import Address
 from ...server.checkpoint import Checkpoint
 from ...server.listener import Network
 from ..config import load_experiment, validate
@@ -65,11 +64,8 @@ def run_cell(
     threadpoolctl.threadpool_limits(1)
     config = directory.log(folder).with_suffix(".yaml")
     config.write_text(yaml.safe_dump(tree, sort_keys=False), "utf-8")
-    free = Address.parse("127.0.0.1:0", "--listen")
     try:
-        run_locally(
-            str(config), (), out, True, Hosting(Network(free, free), _show), _end_with_sweep
-        )
+        run_locally(str(config), (), out, True, Hosting(Network(), _show), _end_with_sweep)
     finally:
         config.unlink()
 

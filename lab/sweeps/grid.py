@@ -11,13 +11,13 @@ from pydantic import ValidationError
 
 from ...core.errors import InputError, suggest
 from ...core.options import explain
+from ..keys import DEFAULT_PRESET, PRESETS
 from ..yaml_text import parse_yaml, read_yaml
 from .format import Changes, Layout, Published, SweepFile, label
 
 PAPERS = Path(__file__).parent / "papers"
 MAX_CELLS = 10_000
 
-_PRESETS = Path(__file__).parents[1] / "presets"
 _MAX_BASES = 8
 
 Axis = dict[str, Changes]
@@ -116,7 +116,7 @@ def read_sweep(
     source: str | None, overrides: Sequence[str] = (), grid: Sequence[str] = ()
 ) -> Sweep:
     """`source` is a sweep or an experiment, as a name or a file. `grid` holds AXIS=A,B,C words."""
-    sweep = _read(source or "quickstart", Path(), ())
+    sweep = _read(source or DEFAULT_PRESET, Path(), ())
     known = {name: set(axis) for name, axis in sweep.axes.items()}
     given: dict[str, Any] = {}
     for name, text in map(_split, grid):
@@ -146,7 +146,7 @@ def _read(source: str, folder: Path, within: tuple[Path, ...]) -> Sweep:
     except ValidationError as error:
         hint = " An experiment's own settings go under `set`." * ("unknown key" in str(error))
         raise InputError(f"{source}: {explain(error)}{hint}") from None
-    base = _read(file.base or "quickstart", path.parent, (*within, path))
+    base = _read(file.base or DEFAULT_PRESET, path.parent, (*within, path))
     axes = {name: _axis(name, values, base.axes, source) for name, values in file.grid.items()}
     for changes in (file.set, *(changes for axis in axes.values() for changes in axis.values())):
         if "base" in changes:
@@ -180,7 +180,7 @@ def _published(base: Published | None, own: dict[str, Any] | None, where: str) -
 
 
 def _locate(source: str, folder: Path) -> Path:
-    named = {path.stem: path for home in (_PRESETS, PAPERS) for path in home.glob("*.yaml")}
+    named = {path.stem: path for home in (PRESETS, PAPERS) for path in home.glob("*.yaml")}
     path = named.get(source) or folder / Path(source).expanduser()
     if not path.exists():
         raise InputError(f"'{source}' is no sweep, preset or file. {suggest(source, named)}")

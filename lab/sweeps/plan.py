@@ -17,16 +17,14 @@ from ...core.options import explain
 from ...defenses.base import Defense
 from ..config import differences, validate
 from ..experiment import Experiment
+from ..keys import INCIDENTAL
 from ..overrides import apply
 from ..yaml_text import read_yaml
 from .format import Pretrain
 from .grid import Point
 
-# A rerun may change these and keep its finished cells. Data under `task.path` counts by digest.
-_INCIDENTAL = {
-    *("report", "checkpoint_every", "device", "task.path", "admission.timeout"),
-    *(f"clients.{key}" for key in ("processes", "device", "start_method", "join_timeout")),
-}
+# A rerun may change these and keep its cells. Stored sweeps' folder names hash the one left out.
+_INCIDENTAL = INCIDENTAL - {"clients.settle"}
 
 
 @dataclass(frozen=True)
@@ -138,6 +136,7 @@ def _pretraining(experiment: Experiment, pretrain: Pretrain, where: str) -> Expe
         "clients.profile": None,
         "replay": None,
         "evaluate_every": count,
+        "checkpoint_every": experiment.checkpoint_every or count,  # cells start from it
         "report": False,
         "defense": [stage.spec() for stage in experiment.defense if not is_detector(stage)],
         **({"clients.processes": None} if experiment.admission.timed else {}),

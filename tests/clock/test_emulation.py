@@ -87,8 +87,8 @@ def test_a_wait_for_a_colluder_is_not_made_up_for(machine):
     assert machine.wall == pytest.approx(3.01 + 1)
 
 
-def row(latency=1.0, **report):
-    return {"latency_s": latency, "censored_s": None, "self_reported": report}
+def row(latency=1.0, worker=0, **report):
+    return {"worker": worker, "latency_s": latency, "censored_s": None, "self_reported": report}
 
 
 def test_contention_is_unknown_where_nobody_could_measure_it():
@@ -98,7 +98,8 @@ def test_contention_is_unknown_where_nobody_could_measure_it():
 
 
 def test_clients_that_share_a_gpu_are_contended():
-    assert contention([row(gpu="a"), row(gpu="a")])["contended"] is True
+    assert contention([row(gpu="a"), row(gpu="a", worker=1)])["contended"] is True
+    assert contention([row(gpu="a", run_queue_s=0.0), row(gpu="a")])["contended"] is False
     assert contention([row(gpu="a", run_queue_s=0.0), row(gpu="b")])["contended"] is False
 
 

@@ -2,7 +2,8 @@ import pytest
 
 from fedsiege.core.errors import InputError
 from fedsiege.lab.bench import assemble
-from fedsiege.lab.config import PRESETS, load_experiment, validate
+from fedsiege.lab.config import load_experiment, validate
+from fedsiege.lab.keys import PRESETS
 
 
 def quickstart(*words):

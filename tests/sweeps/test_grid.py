@@ -53,6 +53,10 @@ def test_rules_pretrain_under_themselves_and_detectors_under_fedavg(plan):
     assert all(job.after.experiment.attack.fraction == 0 for job in jobs)
 
 
+def test_pretraining_always_leaves_a_checkpoint(plan):
+    assert all(cell.pretraining.checkpoint_every for cell in plan(GRID, ["checkpoint_every=null"]))
+
+
 def test_a_folder_changes_with_whatever_changes_its_result(plan):
     def folders(*overrides, grid=("seed=0",)):
         return {job.folder for job in make_jobs(plan(GRID, overrides, grid), {})}

@@ -40,6 +40,7 @@ def test_the_interval_is_students_over_seeds(stored):
         {"task.model": "mlp"},
         {"task.partition.alpha": 0.1},
         {"admission.deadline": 2},
+        {"clients.profile": {"slowdown": 50}},
         {"seed": 0},
     ],
     ids=str,
@@ -49,6 +50,27 @@ def test_only_runs_that_differ_in_their_seed_alone_are_averaged(stored, change):
     second = stored("b", {"defense": "krum", "seed": 1} | change, asr_during=0.8)
 
     assert sorted(entry["mean"] for entry in entries(first, second)) == [0.2, 0.8]
+
+
+def test_an_empty_list_differs_from_a_full_one(stored):
+    runs = [stored("a"), stored("b", {"seed": 1, "training.milestones": [1]})]
+
+    assert [entry["seeds"] for entry in entries(*runs)] == [1, 1]
+
+
+def test_warm_starts_from_different_experiments_are_kept_apart(stored):
+    runs = [
+        stored(str(seed), {"seed": seed}, manifest={"init_digest": digest * 64})
+        for seed, digest in enumerate("aab")
+    ]
+
+    assert sorted(entry["seeds"] for entry in entries(*runs)) == [1, 2]
+
+
+def test_an_attack_is_not_named_after_a_trigger_that_it_ignores(stored):
+    run = stored("a", {"attack.strategy": "sign_flip"}, manifest={"uses_trigger": False})
+
+    assert entries(run)[0]["attack"] == "sign_flip"
 
 
 def test_runs_with_two_versions_of_a_plugin_are_kept_apart(stored):
@@ -89,6 +111,7 @@ def test_contention_marks_times_and_whatever_the_clock_decided(stored):
     assert entries(untimed)[0]["marks"] == ""
     assert entries(untimed, metric="defense_s")[0]["marks"] == "c"
     assert entries(timed)[0]["marks"] == "c"
+    assert entries(stored("c", {"admission.earliest": 0.1}, contended=True))[0]["marks"] == "c"
 
 
 def test_a_diverged_seed_leaves_no_mean_and_is_the_worst_case(stored, tmp_path):
