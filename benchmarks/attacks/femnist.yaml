@@ -1,21 +1,31 @@
-# BackFed's FEMNIST recipe on 150 writers, in a short window. Give task.path, and as init the
-# weights of a clean model. IBA's epsilon falls to its floor in these 10 rounds, as in BackFed's 200.
+# BackFed's Tables 3 to 5 on 150 FEMNIST writers: 150 clean rounds, 30 under attack, and 20 more.
+# Give task.path. With a decay of 0.94, IBA's epsilon reaches its floor within the window.
 base: backfed-femnist
 set:
-  rounds: 10
-  checkpoint_every: 1000
-  report: false
-  task.test_samples: 300
-  clients: {population: 150, per_round: 3, processes: 1}
-  attack: {start: 1, stop: 10, schedule: {name: fixed_frequency, every: 2, force: rotation}}
+  compat: backfed
+  rounds: 200
+  checkpoint_every: 10
+  task.test_samples: 1000
+  clients: {population: 150, per_round: 10, processes: 1}
+  attack: {start: 151, stop: 180}
+pretrain: 150
 grid:
   attack:
-    iba_control: {attack.trigger: {name: iba, passes: 5, decay: 0.8}, attack.control: true}
     static: {attack.trigger: static}
-    iba: {attack.trigger: {name: iba, passes: 5, decay: 0.8}}
     dba: {attack.trigger: dba}
     neurotoxin: {attack.strategy: neurotoxin}
-    a3fl: {attack.trigger: {name: a3fl, passes: 2}}
     chameleon: {attack.strategy: chameleon}
-    anticipate: {attack.strategy: {name: anticipate, horizon: 2}}
-report: {metrics: [asr_during, asr, accuracy_min]}
+    iba: {attack.trigger: {name: iba, passes: 30, decay: 0.94}}
+    a3fl: {attack.trigger: {name: a3fl, passes: 20}}
+    anticipate: {attack.strategy: anticipate}
+    blended: {attack.trigger: blended, rounds: 180}
+    static_control: {attack.control: true, rounds: 160}
+    blended_control: {attack.trigger: blended, attack.control: true, rounds: 160}
+    a3fl_control: {attack.trigger: {name: a3fl, passes: 20}, attack.control: true, rounds: 180}
+    iba_control:
+      {attack.trigger: {name: iba, passes: 30, decay: 0.94}, attack.control: true, rounds: 180}
+    iba_shared_control:
+      attack.trigger: {name: iba, passes: 30, decay: 0.94, share_epsilon: true}
+      attack.control: true
+      rounds: 180
+report: {metrics: [asr_during, asr_post, asr_control, accuracy_min]}
