@@ -1,5 +1,6 @@
 """What a client says of its own cost. A figure that this system cannot give is left out."""
 
+import os
 import resource
 import sys
 import time
@@ -58,14 +59,21 @@ class Meter:
 def _counters() -> dict[str, float]:
     counters = {"cpu_s": time.process_time()}
     if _has_schedstat():
-        with open("/proc/thread-self/schedstat", "rb", buffering=0) as file:
-            counters["run_queue_s"] = int(file.read(128).split()[1]) * 1e-9
+        counters["run_queue_s"] = int(_words("/proc/thread-self/schedstat")[1]) * 1e-9
     if source := _throttling():
         path, key, unit = source
-        with open(path, "rb", buffering=0) as file:
-            words = file.read(1024).split()
+        words = _words(path)
         counters["throttled_s"] = int(words[words.index(key.encode()) + 1]) * unit
     return counters
+
+
+def _words(path: str) -> list[bytes]:
+    """This is on the round's clock, and a file object would cost more than the reading."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(descriptor, 1024).split()
+    finally:
+        os.close(descriptor)
 
 
 @cache

@@ -5,25 +5,28 @@ import mmap
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from queue import SimpleQueue
 from typing import Any
 
-from ..core.errors import Cancelled
+from ..core.errors import Cancelled, RunError
 from ..proto import federation_pb2 as pb
+from ..proto.chunks import update_message
 from .behaviour import Behaviour
 from .figures import Meter
-from .link import Link
+from .link import Link, Outgoing
 from .pace import Device, Pace
 from .turns import Turns
 
 
 class RunningJob:
     def __init__(
-        self, task: pb.Task, link: Link, send: Callable[[pb.WorkerMessage], None], turns: Turns
+        self, task: pb.Task, link: Link, send: Callable[[Outgoing], None], turns: Turns
     ) -> None:
         self.task, self.link = task, link
         self._send, self._turns = send, turns
         self._cancelled = threading.Event()
         self._call: Any = None
+        self._replies: SimpleQueue[memoryview | pb.Received | None] = SimpleQueue()
         self.details: dict[str, float | str] = {}
         self.pace = Pace(self._sleep)
         self._meter = Meter()
@@ -38,8 +41,13 @@ class RunningJob:
     def cancel(self) -> None:
         self._ended_s = self._ended_s or self.pace.real_s()
         self._cancelled.set()
+        self._replies.put(None)
         if call := self._call:
             call.cancel()
+
+    def deliver(self, reply: memoryview | pb.Received) -> None:
+        """An inline task's model, or the answer to its update."""
+        self._replies.put(reply)
 
     def interrupt(self) -> None:
         if self._cancelled.is_set():
@@ -82,7 +90,7 @@ class RunningJob:
         """The part that is on the server's clock."""
         task, meter = self.task, self._meter
         with meter.phase("download"):
-            self.link.download_model(task, download, self.watch)
+            self._download(download)
         with meter.phase("train"):
             answer = (behaviour.idle if task.idle else behaviour.answer)(self, download, state)
             self.pace.compute()
@@ -100,9 +108,33 @@ class RunningJob:
         with meter.phase("upload"):
             if not task.idle:
                 self.pace.transfer(answer.update.nbytes)
-            self.link.upload(header, answer.update, self.watch)
+            self._upload(header, answer.update)
         self._ended_s = self._ended_s or self.pace.real_s()
         return header, answer.state
+
+    def _download(self, into: memoryview) -> None:
+        task = self.task
+        pieces = [self._reply()] if task.inline else self.link.download_model(task, self.watch)
+        filled = 0
+        for piece in pieces:
+            into[filled : filled + len(piece)] = piece
+            filled += len(piece)
+        if filled != len(into):
+            raise RunError(f"the server sent {filled} bytes of a model of {len(into)}.")
+
+    def _upload(self, header: pb.UploadHeader, update: memoryview) -> None:
+        if not self.task.inline:
+            self.link.upload(header, update, self.watch)
+            return
+        self.interrupt()
+        self._send(update_message(header, update))
+        if self._reply().error:
+            raise Cancelled
+
+    def _reply(self) -> Any:
+        if (reply := self._replies.get()) is None:
+            raise Cancelled
+        return reply
 
     def report(self, error: str) -> pb.Report:
         values = {**self.details, **self._meter.figures()}

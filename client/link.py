@@ -18,6 +18,7 @@ from ..proto.federation_pb2_grpc import FederationStub
 from ..proto.security import Security
 from .diagnosis import unreachable
 
+Outgoing = pb.WorkerMessage | bytes
 Watch = Callable[[Any], None]
 """Is shown each call as it starts, so that it can cancel it."""
 
@@ -51,48 +52,43 @@ class Link:
         # Not the stub's methods, which would parse and copy every chunk.
         service, request = "/fedsiege.v1.Federation/", pb.DownloadRequest.SerializeToString
         self._download: Any = channel.unary_stream(f"{service}Download", request)
-        self._download_whole: Any = channel.unary_unary(f"{service}DownloadWhole", request)
+        self._control: Any = channel.stream_stream(f"{service}Control")
         self._upload: Any = channel.stream_unary(f"{service}Upload")
-        self._upload_whole: Any = channel.unary_unary(f"{service}UploadWhole")
 
     def close(self) -> None:
         self.closed = True
         self.channel.close()
 
-    def control(self, messages: Iterable[pb.WorkerMessage]) -> Iterator[pb.ServerMessage]:
-        return FederationStub(self.channel).Control(iter(messages), metadata=self._identity)
+    def control(self, messages: Iterable[Outgoing]) -> Iterator[pb.ServerMessage | memoryview]:
+        """An inline task's model comes as its bare bytes."""
+        serialised = (m if isinstance(m, bytes) else m.SerializeToString() for m in messages)
+        for message in self._control(serialised, metadata=self._identity):
+            model = chunks.sole_field(message, pb.ServerMessage.MODEL_FIELD_NUMBER)
+            yield model or pb.ServerMessage.FromString(message)
 
     def fetch(self, item: pb.Item.ValueType, client: int = 0) -> bytes:
         request = pb.DownloadRequest(item=item, client=client)
         return b"".join(map(chunks.decode, self._download(request, metadata=self._identity)))
 
-    def download_model(self, task: pb.Task, into: memoryview, watch: Watch) -> None:
-        whole = len(into) <= chunks.CHUNK_BYTES and not task.extras
-        start = self._download_whole.future if whole else self._download
-        call = start(pb.DownloadRequest(item=pb.MODEL, task=task.id), metadata=self._identity)
-        watch(call)
-        filled = 0
-        for piece in map(chunks.decode, [call.result()] if whole else call):
-            into[filled : filled + len(piece)] = piece
-            filled += len(piece)
-        if filled != len(into):
-            raise RunError(f"the server sent {filled} bytes of a model of {len(into)}.")
+    def download_model(self, task: pb.Task, watch: Watch) -> Iterator[memoryview]:
+        request = pb.DownloadRequest(item=pb.MODEL, task=task.id)
+        watch(call := self._download(request, metadata=self._identity))
+        return map(chunks.decode, call)
 
     def upload(self, header: pb.UploadHeader, payload: bytes | memoryview, watch: Watch) -> None:
         metadata = (*self._identity, ("header-bin", header.SerializeToString()))
-        pieces = chunks.encode(payload)
-        if 0 < memoryview(payload).nbytes <= chunks.CHUNK_BYTES:
-            call = self._upload_whole.future(next(pieces), metadata=metadata)
-        else:
-            call = self._upload.future(pieces, metadata=metadata)
-        watch(call)
+        watch(call := self._upload.future(chunks.encode(payload), metadata=metadata))
         call.result()
 
 
 def dial(contact: Contact, last: pb.JoinReply | None = None) -> Link:
     """Join, or take the place in `last` again. A refusal ends the attempts at once."""
     request = pb.JoinRequest(
-        protocol=PROTOCOL_VERSION, worker=contact.worker, name=contact.name, pid=os.getpid()
+        protocol=PROTOCOL_VERSION,
+        worker=contact.worker,
+        name=contact.name,
+        pid=os.getpid(),
+        inline=True,
     )
     if last:
         request.run, request.worker, request.secret = last.run, last.worker, last.secret

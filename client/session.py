@@ -12,12 +12,12 @@ from ..core.errors import Cancelled, FedsiegeError, RunError
 from ..proto import federation_pb2 as pb
 from .behaviour import Behaviour, LoadBehaviour
 from .job import RunningJob, digest
-from .link import Contact, Link, dial
+from .link import Contact, Link, Outgoing, dial
 from .turns import Turns
 
 log = logging.getLogger(__name__)
 
-Send = Callable[[pb.WorkerMessage | None], None]
+Send = Callable[[Outgoing | None], None]
 
 _CAUSE_LENGTH = 2000  # the server bounds the size of a control message
 
@@ -47,18 +47,25 @@ class Session:
         log.info("the run has finished")
 
     def _follow(self, link: Link) -> pb.Stop | None:
-        outbox: SimpleQueue[pb.WorkerMessage | None] = SimpleQueue()
-        send = outbox.put
+        outbox: SimpleQueue[Outgoing | None] = SimpleQueue()
+        send, newest = outbox.put, None
         self._turns.submit(partial(self._prepare, link, send, None))
         try:
             for message in link.control(iter(outbox.get, None)):
+                if isinstance(message, memoryview):
+                    assert newest  # a model comes straight after its task
+                    newest.deliver(message)
+                    continue
                 match message.WhichOneof("kind"):
                     case "prepare":
                         self._turns.submit(partial(self._prepare, link, send, message.prepare))
                     case "task":
-                        job = RunningJob(message.task, link, send, self._turns)
+                        newest = job = RunningJob(message.task, link, send, self._turns)
                         self._jobs[job.task.id] = job
                         self._turns.submit(partial(self._work, job, send))
+                    case "received":
+                        if waiting := self._jobs.get(message.received.task):
+                            waiting.deliver(message.received)
                     case "cancel":
                         if cancelled := self._jobs.get(message.cancel.task):
                             cancelled.cancel()

@@ -87,6 +87,8 @@ def train(
     recipe, model = recipe or work.recipe, model or work.model
     for hook in hooks:
         recipe = hook.revise(recipe)
+    if not (recipe.epochs or hooks):
+        return 0
     shard = work.shard if shard is None else shard
     spans, moved = [slice(None)], None
     if only is not None:

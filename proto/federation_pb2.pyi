@@ -54,6 +54,7 @@ class JoinRequest(_message.Message):
     PID_FIELD_NUMBER: _builtins.int
     RUN_FIELD_NUMBER: _builtins.int
     SECRET_FIELD_NUMBER: _builtins.int
+    INLINE_FIELD_NUMBER: _builtins.int
     protocol: _builtins.int
     worker: _builtins.int
     """The place asked for. Without it the server picks one."""
@@ -63,6 +64,8 @@ class JoinRequest(_message.Message):
     run: _builtins.str
     """On reconnecting: what the last JoinReply said."""
     secret: _builtins.str
+    inline: _builtins.bool
+    """Whether the worker can take inline tasks."""
     def __init__(
         self,
         *,
@@ -72,10 +75,11 @@ class JoinRequest(_message.Message):
         pid: _builtins.int = ...,
         run: _builtins.str = ...,
         secret: _builtins.str = ...,
+        inline: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_worker", b"_worker", "worker", b"worker"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_worker", b"_worker", "name", b"name", "pid", b"pid", "protocol", b"protocol", "run", b"run", "secret", b"secret", "worker", b"worker"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_worker", b"_worker", "inline", b"inline", "name", b"name", "pid", b"pid", "protocol", b"protocol", "run", b"run", "secret", b"secret", "worker", b"worker"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__worker: _TypeAlias = _typing.Literal["worker"]  # noqa: Y015
     _WhichOneofArgType__worker: _TypeAlias = _typing.Literal["_worker", b"_worker"]  # noqa: Y015
@@ -116,6 +120,10 @@ class ServerMessage(_message.Message):
     TASK_FIELD_NUMBER: _builtins.int
     CANCEL_FIELD_NUMBER: _builtins.int
     STOP_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    RECEIVED_FIELD_NUMBER: _builtins.int
+    model: _builtins.bytes
+    """The MODEL of an inline task, straight after that Task."""
     @_builtins.property
     def prepare(self) -> Global___Prepare: ...
     @_builtins.property
@@ -124,6 +132,8 @@ class ServerMessage(_message.Message):
     def cancel(self) -> Global___Cancel: ...
     @_builtins.property
     def stop(self) -> Global___Stop: ...
+    @_builtins.property
+    def received(self) -> Global___Received: ...
     def __init__(
         self,
         *,
@@ -131,12 +141,14 @@ class ServerMessage(_message.Message):
         task: Global___Task | None = ...,
         cancel: Global___Cancel | None = ...,
         stop: Global___Stop | None = ...,
+        model: _builtins.bytes = ...,
+        received: Global___Received | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["cancel", b"cancel", "kind", b"kind", "prepare", b"prepare", "stop", b"stop", "task", b"task"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cancel", b"cancel", "kind", b"kind", "model", b"model", "prepare", b"prepare", "received", b"received", "stop", b"stop", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancel", b"cancel", "kind", b"kind", "prepare", b"prepare", "stop", b"stop", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancel", b"cancel", "kind", b"kind", "model", b"model", "prepare", b"prepare", "received", b"received", "stop", b"stop", "task", b"task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["prepare", "task", "cancel", "stop"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["prepare", "task", "cancel", "stop", "model", "received"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -181,6 +193,7 @@ class Task(_message.Message):
     EXTRAS_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
     IDLE_FIELD_NUMBER: _builtins.int
+    INLINE_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     round: _builtins.int
     client: _builtins.int
@@ -191,6 +204,8 @@ class Task(_message.Message):
     """For the client's behaviour. The server does not read it."""
     idle: _builtins.bool
     """Work between rounds, on an earlier model. Its update is empty: only carried state comes of it."""
+    inline: _builtins.bool
+    """The model follows on the control stream, and the worker may answer there with an Update."""
     @_builtins.property
     def extras(self) -> _containers.RepeatedCompositeFieldContainer[Global___Extra]: ...
     def __init__(
@@ -204,10 +219,11 @@ class Task(_message.Message):
         extras: _abc.Iterable[Global___Extra] | None = ...,
         note: _builtins.bytes = ...,
         idle: _builtins.bool = ...,
+        inline: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["client", b"client", "extras", b"extras", "id", b"id", "idle", b"idle", "note", b"note", "round", b"round", "state_digest", b"state_digest", "values", b"values"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["client", b"client", "extras", b"extras", "id", b"id", "idle", b"idle", "inline", b"inline", "note", b"note", "round", b"round", "state_digest", b"state_digest", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -255,6 +271,31 @@ class Cancel(_message.Message):
 Global___Cancel: _TypeAlias = Cancel  # noqa: Y015
 
 @_typing.final
+class Received(_message.Message):
+    """Answers every Update."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASK_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    task: _builtins.int
+    error: _builtins.str
+    """Why it was refused, if it was."""
+    def __init__(
+        self,
+        *,
+        task: _builtins.int = ...,
+        error: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "task", b"task"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Received: _TypeAlias = Received  # noqa: Y015
+
+@_typing.final
 class Stop(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -282,6 +323,7 @@ class WorkerMessage(_message.Message):
     REPORT_FIELD_NUMBER: _builtins.int
     WAITING_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
+    UPDATE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def ready(self) -> Global___Ready: ...
     @_builtins.property
@@ -290,6 +332,8 @@ class WorkerMessage(_message.Message):
     def waiting(self) -> Global___Waiting: ...
     @_builtins.property
     def failure(self) -> Global___Failure: ...
+    @_builtins.property
+    def update(self) -> Global___Update: ...
     def __init__(
         self,
         *,
@@ -297,16 +341,42 @@ class WorkerMessage(_message.Message):
         report: Global___Report | None = ...,
         waiting: Global___Waiting | None = ...,
         failure: Global___Failure | None = ...,
+        update: Global___Update | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "kind", b"kind", "ready", b"ready", "report", b"report", "waiting", b"waiting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "kind", b"kind", "ready", b"ready", "report", b"report", "update", b"update", "waiting", b"waiting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "kind", b"kind", "ready", b"ready", "report", b"report", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "kind", b"kind", "ready", b"ready", "report", b"report", "update", b"update", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["ready", "report", "waiting", "failure"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["ready", "report", "waiting", "failure", "update"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
 Global___WorkerMessage: _TypeAlias = WorkerMessage  # noqa: Y015
+
+@_typing.final
+class Update(_message.Message):
+    """An upload that fits in one chunk."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HEADER_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    @_builtins.property
+    def header(self) -> Global___UploadHeader: ...
+    def __init__(
+        self,
+        *,
+        header: Global___UploadHeader | None = ...,
+        data: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["header", b"header"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "header", b"header"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Update: _TypeAlias = Update  # noqa: Y015
 
 @_typing.final
 class Ready(_message.Message):

@@ -8,11 +8,13 @@ from contextlib import suppress
 
 import grpc
 
+from ..proto import chunks
 from ..proto import federation_pb2 as pb
 from .hub import Hub
 from .invitation import printable
 from .roster import Worker
 from .rpc import Call, Refused, metadata, parse
+from .transfers import Transfers
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +34,7 @@ class Control:
         worker.check_pace()
         if worker.connected:  # it saw its old connection fail before we did
             self._disconnect(worker)
-        worker.outbox = outbox = asyncio.Queue[pb.ServerMessage | None]()
+        worker.outbox = outbox = asyncio.Queue[bytes | None]()
         worker.joined_at = float("-inf")
         kind = "rejoined" if worker.connections else "joined"
         worker.connections.append(time.monotonic())
@@ -48,7 +50,7 @@ class Control:
                 with suppress(Refused, grpc.aio.BaseError):
                     async for message in messages:
                         if worker.outbox is outbox:
-                            self._take(worker, parse(pb.WorkerMessage, message))
+                            await self._take(worker, _read(message))
             finally:
                 if worker.outbox is outbox:
                     self._disconnect(worker)
@@ -58,6 +60,8 @@ class Control:
             with suppress(grpc.aio.BaseError):
                 while message := await outbox.get():
                     await call.write(message)
+                    if chunks.sole_field(message, pb.ServerMessage.MODEL_FIELD_NUMBER):
+                        self._hub.metrics.bytes_sent.inc(len(message))
         finally:
             listener.cancel()
             if worker.outbox is outbox:
@@ -75,9 +79,12 @@ class Control:
         """The server is leaving without ending the run, so no worker is lost by it."""
         self._leaving = True
 
-    def _take(self, worker: Worker, message: pb.WorkerMessage) -> None:
+    async def _take(self, worker: Worker, message: pb.WorkerMessage) -> None:
         round = self._hub.round
         match message.WhichOneof("kind"):
+            case "update":
+                received = await Transfers(self._hub).upload_inline(worker, message.update)
+                worker.send(pb.ServerMessage(received=received))
             case "ready":
                 self._ready(worker, message.ready)
             case "waiting":
@@ -121,3 +128,8 @@ class Control:
     def _changed(self) -> None:
         self._hub.metrics.connected.set(len(self._roster.connected()))
         self._roster.notify()
+
+
+def _read(message: bytes) -> pb.WorkerMessage:
+    update = chunks.sole_field(message, pb.WorkerMessage.UPDATE_FIELD_NUMBER)
+    return parse(pb.WorkerMessage, message, is_upload=update is not None)

@@ -1,6 +1,7 @@
 """The round loop: sample, broadcast, admit, defend, step, record, checkpoint."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,10 +11,12 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
+from ..core.columns import empty
 from ..core.errors import RunError
 from ..core.layout import Layout
 from ..core.packing import State
 from ..core.seeds import numpy_generator
+from ..core.task import Predictor
 from ..core.updates import Updates
 from ..defenses.engine import Engine, Step, is_finite
 from ..proto import chunks
@@ -66,7 +69,12 @@ class Federation:
         self._schedule, self._layout, self._engine = schedule, layout, engine
         self._hub, self._observer, self._checkpoint = hub, observer, checkpoint
         self._calibration = Calibration()
-        self._matrix = torch.empty(schedule.per_round, layout.size, pin_memory=vector.is_cuda)
+        shape = schedule.per_round, layout.size
+        self._matrix = (
+            torch.empty(shape, pin_memory=True)
+            if vector.is_cuda
+            else empty(math.prod(shape), torch.device("cpu")).view(shape)
+        )
         self._thread = ThreadPoolExecutor(1, "defense")
         self._unsaved: State | None = None
 
@@ -121,8 +129,12 @@ class Federation:
         self._hub.round = None
         if rule.calibrating:
             self._calibration.add_round([i.latency_s for i in admitted if i.latency_s])
-        step, defense_s = await self._off_loop(self._timed, lambda: self._defend(admitted))
-        predictor = await self._off_loop(self._engine.predictor, step.vector)
+
+        def defend() -> tuple[Step, float, Predictor | None]:
+            step, seconds = self._timed(lambda: self._defend(admitted))
+            return step, seconds, self._engine.predictor(step.vector)
+
+        step, defense_s, predictor = await self._off_loop(defend)
         defense_s += before_s
         return RoundResult(
             number, rule, round.duration_s, defense_s, round.invitations, step, predictor, broadcast

@@ -99,9 +99,7 @@ def _federation_service(control: Control, transfers: Transfers) -> grpc.GenericR
             "Join": grpc.unary_unary_rpc_method_handler(
                 refusing(control.join, pb.JoinRequest), None, pb.JoinReply.SerializeToString
             ),
-            "Control": grpc.stream_stream_rpc_method_handler(
-                refusing(control.stream), None, pb.ServerMessage.SerializeToString
-            ),
+            "Control": grpc.stream_stream_rpc_method_handler(refusing(control.stream)),
             "Download": grpc.unary_stream_rpc_method_handler(
                 refusing(transfers.download, pb.DownloadRequest)
             ),

@@ -35,6 +35,7 @@ class Worker:
         preparing: The client whose brief it may fetch.
         tasks: The clients of the tasks that it has not yet reported on, by task id.
         fetched_at: When it last asked for a download.
+        inline: Whether it takes small models, and sends their updates, on its control stream.
     """
 
     id: int
@@ -42,7 +43,7 @@ class Worker:
     pid: int = 0
     secret: str = ""
     joined_at: float = float("-inf")
-    outbox: asyncio.Queue[pb.ServerMessage | None] | None = None
+    outbox: asyncio.Queue[bytes | None] | None = None
     listener: asyncio.Task[Any] | None = None
     connections: deque[float] = field(default_factory=lambda: deque(maxlen=_CONNECTIONS))
     ready: bool = False
@@ -51,6 +52,7 @@ class Worker:
     tasks: dict[int, int] = field(default_factory=dict)
     fetched_at: float = float("-inf")
     transfers: int = 0
+    inline: bool = False
 
     @property
     def connected(self) -> bool:
@@ -69,9 +71,10 @@ class Worker:
         if self.held_off:
             raise Refused(grpc.StatusCode.UNAVAILABLE, "this worker reconnects too often.")
 
-    def send(self, message: pb.ServerMessage) -> None:
+    def send(self, message: pb.ServerMessage | bytes) -> None:
         if self.outbox is not None:
-            self.outbox.put_nowait(message)
+            serialised = message if isinstance(message, bytes) else message.SerializeToString()
+            self.outbox.put_nowait(serialised)
             if self.listener and max(self.outbox.qsize(), len(self.tasks)) > _BACKLOG:
                 self.listener.cancel()
 
@@ -126,6 +129,7 @@ class Roster:
             request.secret = f"{nonce}.{sign(self._key, place, nonce)}"
         worker.name, worker.pid = printable(request.name), request.pid
         worker.secret, worker.joined_at = request.secret, time.monotonic()
+        worker.inline = request.inline
         return worker
 
     def authorise(self, worker: str, secret: str) -> Worker:

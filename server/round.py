@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from torch import Tensor
 
 from ..proto import federation_pb2 as pb
+from ..proto.chunks import model_message
 from .admission import Admission, Rule
 from .invitation import Invitation, Outcome, printable
 from .observer import Observer
@@ -40,6 +41,7 @@ class Round:
         self.invitations = invitations
         self.by_task = {invitation.task: invitation for invitation in invitations}
         self.matrix, self.chunks = matrix, chunks
+        self._inline = model_message(chunks[0]) if len(chunks) == 1 else b""
         self.duration_s = 0.0
         self._rule, self._admission = rule, admission
         self._roster, self._observer = roster, observer
@@ -70,8 +72,12 @@ class Round:
         invitation.dispatch_s = invitation.dispatched - self._started
         timeout = max(self._admission.timeout, 2 * (self._rule.deadline_s or 0))
         self._timers.append(later(timeout, self._time_out, invitation, timeout))
+        # Models must not pile up for a worker that has stopped reading.
+        task.inline = bool(self._inline) and worker.inline and not (worker.tasks or task.idle)
         worker.tasks[invitation.task] = invitation.client
         worker.send(pb.ServerMessage(task=task))
+        if task.inline:
+            worker.send(self._inline)
 
     def arrive(self, invitation: Invitation) -> None:
         """A whole update has come. A straggler's gives its true latency, and nothing more."""

@@ -12,7 +12,7 @@ Call = grpc.aio.ServicerContext[Any, Any]
 M = TypeVar("M", bound=Message)
 
 MAX_REQUEST_BYTES = 1 << 16
-"""For every message but a chunk. Parsing runs on the event loop, beside the round's clock."""
+"""For every message but an upload. Parsing runs on the event loop, beside the round's clock."""
 
 
 class Refused(Exception):
@@ -48,8 +48,8 @@ def header(call: Call, kind: type[M]) -> M:
     return parse(kind, metadata(call, "header-bin") or b"")
 
 
-def parse(kind: type[M], data: bytes | None) -> M:
-    if data is not None and len(data) <= MAX_REQUEST_BYTES:
+def parse(kind: type[M], data: bytes | None, is_upload: bool = False) -> M:
+    if data is not None and (is_upload or len(data) <= MAX_REQUEST_BYTES):
         with suppress(DecodeError):
             return kind.FromString(data)
     problem = f"expected a {kind.__name__} of at most {MAX_REQUEST_BYTES >> 10} KiB."

@@ -5,6 +5,7 @@ import hashlib
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 import grpc
 
@@ -16,6 +17,9 @@ from .invitation import Invitation
 from .roster import Worker
 from .round import Round
 from .rpc import Call, Refused, header, metadata
+
+T = TypeVar("T")
+Pieces = AsyncIterator[memoryview]
 
 _OPEN_TRANSFERS = 8  # for each worker
 
@@ -44,40 +48,48 @@ class Transfers:
             self._hub.metrics.bytes_sent.inc(len(round.chunks[0]))
             return round.chunks[0]
 
-    async def upload_whole(self, chunk: bytes | None, call: Call) -> pb.Receipt:
-        async def stream() -> AsyncIterator[bytes]:
-            yield chunk or b""
-
-        return await self.upload(stream(), call)
-
     async def upload(self, stream: AsyncIterator[bytes], call: Call) -> pb.Receipt:
-        with self._caller(call) as (worker, supplies):
-            claims = header(call, pb.UploadHeader)
-            round, invitation = self._task(worker, claims.task)
-            if claims.item == pb.MODEL and invitation.header is not None:
-                raise Refused(grpc.StatusCode.ALREADY_EXISTS, "this task has had its update.")
-            try:
-                if claims.item == pb.MODEL:
-                    invitation.header = claims
-                    intake.check_header(
-                        claims, invitation, *supplies.briefs.limits(invitation.client)
-                    )
-                    await self._receive_update(stream, round, invitation)
-                else:
-                    invitation.state = await self._receive_state(stream, invitation, supplies)
-                    worker.holds = (invitation.client, hashlib.sha256(invitation.state).hexdigest())
-            except ValueError as fault:
-                # A killed client's stream ends early too. Let the news of that come first.
-                await asyncio.sleep(0.05 if isinstance(fault, intake.Short) else 0)
-                round.drop(invitation, "invalid", str(fault))
-                raise Refused(grpc.StatusCode.INVALID_ARGUMENT, str(fault)) from None
+        with self._caller(call) as (worker, _):
+            pieces = (chunks.decode(message) async for message in stream)
+            await self._receive(worker, header(call, pb.UploadHeader), pieces)
             return pb.Receipt()
 
-    async def _receive_update(
-        self, stream: AsyncIterator[bytes], round: Round, invitation: Invitation
-    ) -> None:
+    async def upload_whole(self, chunk: bytes | None, call: Call) -> pb.Receipt:
+        return await self.upload(_only(chunk or b""), call)
+
+    async def upload_inline(self, worker: Worker, update: pb.Update) -> pb.Received:
+        claims = pb.UploadHeader()
+        claims.CopyFrom(update.header)  # or keeping it would keep the data too
+        try:
+            await self._receive(worker, claims, _only(memoryview(update.data)))
+        except Refused as refusal:
+            return pb.Received(task=claims.task, error=str(refusal))
+        return pb.Received(task=claims.task)
+
+    async def _receive(self, worker: Worker, claims: pb.UploadHeader, pieces: Pieces) -> None:
+        round, invitation = self._task(worker, claims.task)
+        supplies = self._hub.supplies
+        assert supplies is not None  # no round opens without them
+        if claims.item == pb.MODEL and invitation.header is not None:
+            raise Refused(grpc.StatusCode.ALREADY_EXISTS, "this task has had its update.")
+        pieces = self._while_expected(pieces, invitation)
+        try:
+            if claims.item == pb.MODEL:
+                invitation.header = claims
+                intake.check_header(claims, invitation, *supplies.briefs.limits(invitation.client))
+                await self._receive_update(pieces, round, invitation)
+            else:
+                invitation.state = await self._receive_state(pieces, invitation, supplies)
+                worker.holds = (invitation.client, hashlib.sha256(invitation.state).hexdigest())
+        except ValueError as fault:
+            # A killed client's stream ends early too. Let the news of that come first.
+            await asyncio.sleep(0.05 if isinstance(fault, intake.Short) else 0)
+            round.drop(invitation, "invalid", str(fault))
+            raise Refused(grpc.StatusCode.INVALID_ARGUMENT, str(fault)) from None
+
+    async def _receive_update(self, pieces: Pieces, round: Round, invitation: Invitation) -> None:
         writer = intake.RowWriter(round.matrix[invitation.row].numpy())
-        async for piece in self._pieces(stream, invitation):
+        async for piece in pieces:
             if round.is_open:
                 writer.write(piece)
             else:
@@ -86,12 +98,12 @@ class Transfers:
         round.arrive(invitation)
 
     async def _receive_state(
-        self, stream: AsyncIterator[bytes], invitation: Invitation, supplies: Supplies
+        self, pieces: Pieces, invitation: Invitation, supplies: Supplies
     ) -> bytes:
         if not (invitation.header and invitation.header.state_follows):
             raise intake.Invalid("it sent carried state that its update did not announce")
         state = bytearray()
-        async for piece in self._pieces(stream, invitation):
+        async for piece in pieces:
             state += piece
             if len(state) > supplies.state_bytes:
                 raise intake.Invalid(f"its carried state is over {supplies.state_bytes} bytes")
@@ -99,13 +111,11 @@ class Transfers:
             raise intake.Short("its carried state is not what its update announced")
         return bytes(state)
 
-    async def _pieces(
-        self, stream: AsyncIterator[bytes], invitation: Invitation
-    ) -> AsyncIterator[memoryview]:
-        async for message in stream:
-            self._hub.metrics.bytes_received.inc(len(message))
+    async def _while_expected(self, pieces: Pieces, invitation: Invitation) -> Pieces:
+        async for piece in pieces:
+            self._hub.metrics.bytes_received.inc(len(piece))
             _expect(invitation)
-            yield chunks.decode(message)
+            yield piece
         _expect(invitation)
 
     async def _supply(
@@ -146,6 +156,10 @@ class Transfers:
             yield worker, self._hub.supplies
         finally:
             worker.transfers -= 1
+
+
+async def _only(item: T) -> AsyncIterator[T]:
+    yield item
 
 
 def _expect(invitation: Invitation) -> None:

@@ -5,6 +5,7 @@ from google.protobuf.message import DecodeError
 
 from fedsiege.core.errors import InputError
 from fedsiege.proto import chunks
+from fedsiege.proto import federation_pb2 as pb
 from fedsiege.proto.address import Address
 from fedsiege.proto.federation_pb2 import Chunk
 
@@ -60,3 +61,14 @@ def test_addresses(text, shown, loopback):
 def test_what_is_no_address(text):
     with pytest.raises(InputError, match="--listen.*HOST:PORT"):
         Address.parse(text, "--listen")
+
+
+@pytest.mark.parametrize("size", [1, 127, 128, 20_000, 1 << 20])
+def test_inline_messages_are_what_protobuf_would_write(size):
+    data, header = bytes(range(256)) * (size // 256) + bytes(size % 256), pb.UploadHeader(task=7)
+    (chunk,) = chunks.encode(data)
+
+    assert chunks.model_message(chunk) == pb.ServerMessage(model=data).SerializeToString()
+    assert chunks.update_message(header, memoryview(data)) == (
+        pb.WorkerMessage(update=pb.Update(header=header, data=data)).SerializeToString()
+    )

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import queue
 import socket
 import time
 from contextlib import suppress
@@ -64,6 +65,10 @@ def whole(values):
     return script
 
 
+def inline(values, **claims):
+    return lambda client, task: bool(client.upload_inline(task, values(task.values), **claims))
+
+
 def repeated(client, task):
     assert client.upload(task) == StatusCode.OK
     return client.upload(task, chunks_of(np.full(task.values, np.nan)))
@@ -114,6 +119,11 @@ MISDEEDS = {
     "whole": (whole(lambda n: n), "accepted", StatusCode.OK, ""),
     "whole but short": (whole(lambda n: n - 1), *INVALID, "wrong size"),
     "whole but empty": (whole(lambda n: 0), *INVALID, "empty chunk"),
+    "inline": (inline(np.zeros), "accepted", False, ""),
+    "inline but long": (inline(lambda n: np.zeros(n + 1)), "invalid", True, "wrong size"),
+    "inline but empty": (inline(lambda n: []), "invalid", True, "empty chunk"),
+    "inline nan": (inline(lambda n: np.full(n, np.nan)), "invalid", True, "not finite"),
+    "inline for another": (inline(np.zeros, client=0), "invalid", True, "from client 0"),
     "endless": (endless, *INVALID, "wrong size"),
     "nan": (sending(lambda n: np.full(n, np.nan)), *INVALID, "not finite"),
     "infinity": (sending(lambda n: np.full(n, -np.inf)), *INVALID, "not finite"),
@@ -194,6 +204,23 @@ def test_absurd_figures_are_cut_down_and_stay_text(siege):
 
 
 PAIR = ("clients={population: 2, per_round: 2}", "attack=null", "task.model=cnn_bn")
+
+
+def test_only_a_worker_that_asks_and_has_reported_gets_the_model_inline(site):
+    def unanswered(client, task):
+        if task.round == 1:
+            assert client.models.get(timeout=60) == client.fetch(task=task.id)
+        client.upload(task)
+        client.over.wait(60)
+
+    server = site.server(*PAIR, "rounds=2")
+    asks = RawClient(server.address, 0, unanswered, inline=True).start()
+    plain = RawClient(server.address, 1).start()
+    server.succeeds()
+
+    assert [task.inline for task in asks.tasks] == [True, False]
+    assert not any(task.inline for task in plain.tasks) and plain.models.empty()
+    assert {row["outcome"] for row in server.out.rows("updates")} == {"accepted"}
 
 
 def test_a_negative_variance_never_reaches_the_model(site, scripted):
@@ -285,6 +312,30 @@ def test_an_unreadable_request_is_refused(unharmed, method, message):
     with channel_to(unharmed.address) as channel:
         call = channel.unary_unary(SERVICE + method)
         assert status_of(lambda: call(message, 60)) == StatusCode.INVALID_ARGUMENT
+
+
+def test_only_an_update_may_be_a_large_control_message(unharmed):
+    update = pb.WorkerMessage(update=pb.Update(data=bytes(100_000))).SerializeToString()
+    report = pb.WorkerMessage(report=pb.Report(error="x" * 100_000)).SerializeToString()
+
+    def answers(*messages):
+        spare = RawClient(unharmed.address, name="bulky")
+        control = spare.channel.stream_stream(
+            SERVICE + "Control", None, pb.ServerMessage.FromString
+        )
+        sending = queue.SimpleQueue()
+        for message in messages:
+            sending.put(message)
+        replies = control(iter(sending.get, None), 60, spare.identity)
+        found = next(
+            (reply.received.error for reply in replies if reply.HasField("received")), None
+        )
+        sending.put(None)
+        spare.close()
+        return found
+
+    assert "no such task" in answers(update)
+    assert answers(update + report, update) is None
 
 
 def test_a_worker_that_keeps_reconnecting_is_held_off(unharmed):

@@ -66,6 +66,7 @@ class RawClient:
         self._script = script or RawClient.upload
         self._outbox = queue.SimpleQueue()
         self._cancelled = {}
+        self.models, self._received = queue.SimpleQueue(), queue.SimpleQueue()
 
     def start(self):
         threading.Thread(target=self._follow, daemon=True).start()
@@ -84,10 +85,19 @@ class RawClient:
     def fetch(self, **request):
         return b"".join(chunk.data for chunk in self.download(**request))
 
-    def metadata(self, task, identity=None, **claims):
+    def header(self, task, **claims):
         truth = {"task": task.id, "round": task.round, "client": task.client}
-        header = pb.UploadHeader(**{**truth, "num_examples": 1, "steps": 1, **claims})
-        return (*(identity or self.identity), ("header-bin", header.SerializeToString()))
+        return pb.UploadHeader(**{**truth, "num_examples": 1, "steps": 1, **claims})
+
+    def metadata(self, task, identity=None, **claims):
+        header = self.header(task, **claims).SerializeToString()
+        return (*(identity or self.identity), ("header-bin", header))
+
+    def upload_inline(self, task, values, **claims):
+        """Send an update on the control stream, and return why it was refused, or nothing."""
+        data = np.asarray(values, dtype="<f4").tobytes()
+        self.send(update=pb.Update(header=self.header(task, **claims), data=data))
+        return self._received.get(timeout=PATIENCE).error
 
     def upload(self, task, chunks=None, **claims):
         """Send an update, of zeros unless chunks are given, and return the call's status."""
@@ -109,6 +119,10 @@ class RawClient:
                     self.tasks.append(message.task)
                     self._cancelled[message.task.id] = threading.Event()
                     threading.Thread(target=self._work, args=[message.task], daemon=True).start()
+                elif message.HasField("model"):
+                    self.models.put(message.model)
+                elif message.HasField("received"):
+                    self._received.put(message.received)
                 elif message.HasField("cancel"):
                     self._cancelled.get(message.cancel.task, threading.Event()).set()
                 else:
