@@ -50,11 +50,17 @@ class Columns:
         values = values.detach().to(self.device)
         return values.numpy() if self._on_cpu else values
 
-    def spans(self, columns: slice = slice(None), wide: bool = False) -> list[slice]:
-        """Blocks that are `wide`, to be worked on in float64, have a quarter of the columns."""
+    def spans(
+        self, columns: slice = slice(None), wide: bool = False, by_row: bool = False
+    ) -> list[slice]:
+        """Blocks that are `wide`, to be worked on in float64, have a quarter of the columns.
+
+        Those worked on `by_row` take many short calls, so on the CPU they are half as long again.
+        """
         least, most = DEVICE_BLOCK_VALUES
         on_device = min(max(self.count * self.width // 64, least), most)
-        step = (BLOCK_VALUES if self._on_cpu else on_device) // max(1, self.count)
+        on_cpu = BLOCK_VALUES * 3 // 2 if by_row else BLOCK_VALUES
+        step = (on_cpu if self._on_cpu else on_device) // max(1, self.count)
         step = (step // (4 * LINE if wide else LINE) | 1) * LINE  # odd, so `scratch` leaves no gaps
         start, stop, _ = columns.indices(self.width)
         return [slice(left, min(left + step, stop)) for left in range(start, stop, step)]

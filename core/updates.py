@@ -96,7 +96,7 @@ class Updates:
         with serial_blas():
             return torch.as_tensor(self._read(index))
 
-    def map_columns(self, function: Callable[[Block], Block]) -> Tensor:
+    def map_columns(self, function: Callable[[Block], Block], by_row: bool = False) -> Tensor:
         """One value for each column, from a function of a block: (K, n) -> (n,)."""
         read, result = self._read, empty(self.width, self.device)
         values = self._columns.operand(result)
@@ -105,7 +105,7 @@ class Updates:
             for span in spans:
                 values[span] = function(read(span))
 
-        self._columns.sweep(fill, self._columns.spans())
+        self._columns.sweep(fill, self._columns.spans(by_row=by_row))
         return result
 
     def sum_blocks(

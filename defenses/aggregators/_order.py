@@ -4,6 +4,7 @@ With few rows, a sorting network of elementwise minima and maxima sorts every co
 once, many times faster than a sort that takes the columns one by one.
 """
 
+import threading
 from functools import cache, reduce
 from operator import and_, or_
 
@@ -18,6 +19,8 @@ NETWORK_ROWS = 40
 PROVEN_ROWS = 14
 """Up to this many, it takes only milliseconds to try which exchanges a network can do without."""
 
+_thread = threading.local()
+
 
 def column_median(updates: Updates, lower: bool = False) -> Tensor:
     """Of an even count, the midpoint of the central pair, or the `lower` of them."""
@@ -28,7 +31,10 @@ def column_median(updates: Updates, lower: bool = False) -> Tensor:
 
 def mean_of_ranks(updates: Updates, first: int, stop: int) -> Tensor:
     """In each column, the mean of `sorted(column)[first:stop]`."""
-    return updates.map_columns(lambda block: _mean(ranks(block, first, stop, ordered=False)))
+    return updates.map_columns(
+        lambda block: _mean(ranks(block, first, stop, ordered=False)),
+        by_row=len(updates) <= NETWORK_ROWS,
+    )
 
 
 def mean_near_median(updates: Updates, count: int) -> Tensor:
@@ -37,15 +43,24 @@ def mean_near_median(updates: Updates, count: int) -> Tensor:
 
 
 def ranks(block: Block, first: int, stop: int, ordered: bool = True) -> Block:
-    """A new copy of rows `first` to `stop` of the block, once each column is sorted."""
+    """Rows `first` to `stop` of the block once each column is sorted, until the next call."""
     xp, count = library(block), len(block)
     if count > NETWORK_ROWS or count == 1 or (stop - first == count and not ordered):
         return _sorted(block)[first:stop]
-    work = scratch(count + 1, block, block.dtype)
-    rows, functions = [*block, *work], (xp.minimum, xp.maximum)
+    work, spare = _workspace(block)
+    rows, functions = [*block, *spare], (xp.minimum, xp.maximum)
     for takes_larger, left, right, target in _program(count, first, stop, ordered):
         functions[takes_larger](rows[left], rows[right], out=rows[target])
     return work[: stop - first]
+
+
+def _workspace(block: Block) -> tuple[Block, list[Block]]:
+    """Scratch, and its rows. A CPU thread keeps its own: making it holds the interpreter's lock."""
+    kept = vars(_thread) if isinstance(block, np.ndarray) else {}
+    if kept.get("kind") != (kind := (block.shape, block.dtype)):
+        work = scratch(len(block) + 1, block, block.dtype)
+        kept.update(kind=kind, work=work, rows=list(work))
+    return kept["work"], kept["rows"]
 
 
 def _sorted(block: Block) -> Block:
