@@ -7,7 +7,6 @@ and a window of w steps takes about log2(w) passes, each doubling the stretch co
 import math
 import operator
 from collections.abc import Callable
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -110,9 +109,8 @@ class Monitor:
                 return series - bound if comparison[0] == ">" else bound - series
             case Not(operand):
                 return _negated(self._evaluate(operand, start, stop, truth))
-            case And(operands) | Or(operands):
-                combine = torch.minimum if isinstance(formula, And) else torch.maximum
-                return reduce(combine, (self._evaluate(o, start, stop, truth) for o in operands))
+            case And() | Or():
+                return self._join(formula, start, stop, truth)
             case Implies(left, right):
                 return self._evaluate(Or((Not(left), right)), start, stop, truth)
             case Always(interval, operand) | Eventually(interval, operand):
@@ -125,6 +123,18 @@ class Monitor:
             case Until():
                 return self._until(formula, start, stop, truth)
         raise TypeError(f"not a formula: {type(formula).__name__}")
+
+    def _join(self, formula: And | Or, start: int, stop: int, truth: bool) -> Tensor:
+        """Every result is a new tensor, so the first operand's can gather the others in place."""
+        every = isinstance(formula, And)
+        combine = torch.minimum if every else torch.maximum
+        total = self._evaluate(formula.operands[0], start, stop, truth)
+        for operand in formula.operands[1:]:
+            values = self._evaluate(operand, start, stop, truth)
+            alike = (values.shape, values.dtype) == (total.shape, total.dtype)
+            in_place = alike and not (total.requires_grad or values.requires_grad)
+            total = combine(total, values, out=total if in_place else None)
+        return total
 
     def _until(self, formula: Until, start: int, stop: int, truth: bool) -> Tensor:
         held = self._ahead(formula.left, start, stop, formula.interval, truth, True)
