@@ -11,20 +11,25 @@ Overrides = Sequence[str] | Mapping[str, Any]
 
 def apply(tree: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
     """A changed copy. A mapping is merged into a section, and replaces a method if it names one."""
-    pairs = overrides.items() if isinstance(overrides, Mapping) else map(_split, overrides)
+    pairs = overrides.items() if isinstance(overrides, Mapping) else map(parse_word, overrides)
     for key, value in pairs:
         tree = _set(tree, str(key).split("."), value, str(key))
     return tree
 
 
-def _split(word: str) -> tuple[str, Any]:
+def parse_word(word: str) -> tuple[str, Any]:
+    key, text = split_word(word)
+    return key, parse_yaml(text, key)
+
+
+def split_word(word: str) -> tuple[str, str]:
     key, equals, text = word.partition("=")
     if not equals or not all(key.strip().split(".")):
         raise InputError(
             f"'{word:.80}' is not KEY=VALUE. Write it as in attack.fraction=0.2, with no spaces "
             "around the sign, and quote a value that holds one."
         )
-    return key.strip(), parse_yaml(text, key)
+    return key.strip(), text
 
 
 def _set(node: Any, path: list[str], value: Any, key: str) -> Any:

@@ -24,6 +24,7 @@ from ..tasks.config import TaskConfig
 from ..tasks.prepare import Data, load
 from ..tasks.registry import MODELS
 from ..tasks.task import build_task
+from ._trial import TINY_TRAFFIC
 
 _PATIENCE_S = 120
 _SMALL_MODELS: dict[str, dict[str, Any]] = {
@@ -85,8 +86,8 @@ class Line:
 def small_data(kind: str = "image") -> Data:
     """A small dataset of `image`, `table`, `text`, `next_word` or `series` inputs."""
     if kind in ("image", "series"):
-        traffic = {"name": "synthetic_traffic", "sites": 2, "days": 14, "window": 6, "held": 12}
-        return load(TaskConfig.model_validate({"dataset": traffic} if kind == "series" else {}), 0)
+        given = {"dataset": TINY_TRAFFIC} if kind == "series" else {}
+        return load(TaskConfig.model_validate(given), 0)
     random, words = generator(0, kind), tuple(_WORDS.split())
     info: dict[str, Any] = {"kind": "classification", "modality": "text", "vocabulary": words}
     inputs = torch.randint(1, len(words), (240, 9), generator=random)

@@ -21,6 +21,9 @@ from ..tasks.config import TaskConfig
 from ..tasks.prepare import load
 from ..tasks.task import build_task
 
+TINY_CNN = {"name": "cnn_bn", "channels": (2, 4), "hidden": 8}
+TINY_TRAFFIC = {"name": "synthetic_traffic", "sites": 2, "days": 14, "window": 6, "held": 12}
+
 Spec = str | Mapping[str, Any] | Defense
 INVITED = 10
 HOSTILE = [3, 7]
@@ -92,10 +95,9 @@ class Trial:
 
 @cache
 def _task(forecasts: bool) -> tuple[Task, Shard]:
-    given: dict[str, Any] = {"model": {"name": "cnn_bn", "channels": (2, 4), "hidden": 8}}
+    given: dict[str, Any] = {"model": TINY_CNN}
     if forecasts:
-        traffic = {"name": "synthetic_traffic", "sites": 2, "days": 14, "window": 6, "held": 12}
-        given = {"dataset": traffic, "model": {"name": "mlp", "hidden": (8,)}}
+        given = {"dataset": TINY_TRAFFIC, "model": {"name": "mlp", "hidden": (8,)}}
     config = TaskConfig.model_validate(given)
     data = load(config, seed=0)
     return build_task(data.info, config.model), data.root

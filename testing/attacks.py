@@ -17,13 +17,13 @@ from ..core.errors import Cancelled, InputError
 from ..core.packing import pack
 from ..core.work import Result
 from ._colluders import Colluders, small_data
+from ._trial import TINY_CNN
 
 Spec = str | Mapping[str, Any]
 Check = Callable[[Spec], None]
 Rig = Callable[[], Colluders]
 
 _BRIEF: dict[str, Any] = {"samples": 16, "recipe": {"epochs": 1}, "training": {"epochs": 2}}
-_BATCH_NORM = {"name": "cnn_bn", "channels": (2, 4), "hidden": 8}
 
 
 def stamps_a_valid_copy(spec: Spec) -> None:
@@ -125,7 +125,7 @@ def _assert_sendable(members: Colluders, result: Result) -> None:
 
 def _with_trigger(spec: Spec) -> Colluders:
     modality = TRIGGERS.build(spec).modality
-    model = _BATCH_NORM if modality == "image" else None
+    model = TINY_CNN if modality == "image" else None
     return Colluders(data=small_data(modality), model=model, trigger=spec, **_BRIEF)
 
 
@@ -133,7 +133,7 @@ def _with_strategy(spec: Spec) -> Colluders:
     STRATEGIES.build(spec)
     refusals = []
     for modality, trigger in SUITED.items():
-        model = _BATCH_NORM if modality == "image" else None
+        model = TINY_CNN if modality == "image" else None
         attack: dict[str, Any] = {"trigger": trigger, "strategy": spec, "schedule": "continuous"}
         try:
             return Colluders(data=small_data(modality), model=model, **attack, **_BRIEF)

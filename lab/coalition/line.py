@@ -26,7 +26,7 @@ class Line:
         note: dict[str, Any],
         credential: str,
         memory: Memory,
-        after_call: Callable[[], None] = lambda: None,
+        after_call: Callable[[], None],
     ) -> None:
         self._after_call = after_call
         self.members = tuple(note["members"])

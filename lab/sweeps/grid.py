@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from ...core.errors import InputError, suggest
 from ...core.options import explain
 from ..keys import DEFAULT_PRESET, PRESETS
+from ..overrides import parse_word, split_word
 from ..yaml_text import parse_yaml, read_yaml
 from .format import Changes, Layout, Published, SweepFile, label
 
@@ -119,14 +120,14 @@ def read_sweep(
     sweep = _read(source or DEFAULT_PRESET, Path(), ())
     known = {name: set(axis) for name, axis in sweep.axes.items()}
     given: dict[str, Any] = {}
-    for name, text in map(_split, grid):
+    for name, text in map(split_word, grid):
         if name in given:
             raise InputError(f"--grid {name} is given twice. List its values once: {name}=a,b,c.")
         given[name] = parse_yaml(f"[{text}]", f"--grid {name}")
         if len(given[name]) == 1 and isinstance(given[name][0], list):
             given[name] = given[name][0]
     axes = sweep.axes | {name: _axis(name, given[name], sweep.axes, "--grid") for name in given}
-    words = tuple((key, parse_yaml(text, key)) for key, text in map(_split, overrides))
+    words = tuple(map(parse_word, overrides))
     _check_names(sweep, {name: known.get(name, set()) | set(axes[name]) for name in axes})
     return replace(sweep, axes=axes, overrides=words)
 
@@ -230,16 +231,6 @@ def _check_names(sweep: Sweep, labels: dict[str, set[str]]) -> None:
                 f"{sweep.name}: exclude: the axis '{name}' has no '{label(value)}'. "
                 f"{suggest(label(value), labels[name])}"
             )
-
-
-def _split(word: str) -> tuple[str, str]:
-    key, equals, text = word.partition("=")
-    if not equals or not all(key.strip().split(".")):
-        raise InputError(
-            f"'{word:.80}' is not KEY=VALUE. Write it as in rounds=30 or --grid seed=0,1,2, with "
-            "no spaces, or quote it."
-        )
-    return key.strip(), text
 
 
 def _leaves(changes: Changes, prefix: str = "") -> Iterator[Change]:
