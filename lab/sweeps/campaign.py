@@ -14,7 +14,7 @@ from ..worker import preload
 from .children import Child
 from .directory import SweepDirectory
 from .format import label
-from .grid import Point, Sweep
+from .grid import Point, Sweep, leaves
 from .machine import Machine
 from .plan import Job, make_cells, make_jobs
 from .rehearsal import Findings, rehearse
@@ -72,7 +72,7 @@ class Campaign:
         self.directory.describe(
             {
                 "title": sweep.title or sweep.name,
-                "overrides": [f"{key}={label(value)}" for key, value in sweep.overrides],
+                "overrides": [f"{k}={label(value)}" for k, value in leaves(dict(sweep.overrides))],
                 "axes": {name: list(axis) for name, axis in sweep.axes.items()},
                 "layout": sweep.layout.model_dump(mode="json"),
                 "published": published and {"source": published.source, "note": published.note},

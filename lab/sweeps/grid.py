@@ -85,7 +85,7 @@ class Sweep:
         """If one axis undid another, a table would show a result under the wrong heading."""
         made: list[tuple[str, str, Any]] = []
         for axis, value in labels.items():
-            for key, setting in _leaves(self.axes[axis][value]):
+            for key, setting in leaves(self.axes[axis][value]):
                 for other, earlier, old in made:
                     if other != axis and _replaces(key, earlier) and setting != old:
                         raise InputError(
@@ -99,10 +99,10 @@ class Sweep:
         ]
 
     def _check_overrides(self, chosen: list[dict[str, str]]) -> None:
-        for key, _ in _leaves(dict(self.overrides)):
+        for key, _ in leaves(dict(self.overrides)):
             for name, axis in self.axes.items():
                 used = {labels[name] for labels in chosen}
-                if all(any(_replaces(k, key) for k, _ in _leaves(axis[value])) for value in used):
+                if all(any(_replaces(k, key) for k, _ in leaves(axis[value])) for value in used):
                     raise InputError(
                         f"{key} would have no effect, because the axis '{name}' sets it in every "
                         f"cell. Change that axis instead, with --grid {name}=..."
@@ -233,11 +233,11 @@ def _check_names(sweep: Sweep, labels: dict[str, set[str]]) -> None:
             )
 
 
-def _leaves(changes: Changes, prefix: str = "") -> Iterator[Change]:
+def leaves(changes: Changes, prefix: str = "") -> Iterator[Change]:
     """A mapping merges into its section, unless it names a method."""
     for key, value in changes.items():
         if isinstance(value, dict) and "name" not in value:
-            yield from _leaves(value, f"{prefix}{key}.")
+            yield from leaves(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
 
