@@ -1,8 +1,7 @@
 # Every defense on quickstart under model replacement: the table of docs/defense-results.md.
-# All start from the same 20 clean rounds of FedAvg, and are then attacked for 10 more.
+# All start from the same 20 clean rounds of FedAvg, and are then attacked for 30 more.
 base: quickstart
 set:
-  rounds: 30
   attack.strategy: model_replacement
   checkpoint_every: 1000
 pretrain: {rounds: 20, set: {defense: fedavg}}
@@ -34,12 +33,12 @@ grid:
     multi_metrics: {defense: multi_metrics}
     feddlad: {defense: feddlad}
     rflbat: {defense: rflbat}
-    fldetector: {defense: fldetector, rounds: 35}  # it can ban nobody in its first 11 rounds
+    fldetector: {defense: fldetector}
     snowball: {defense: snowball}
     local_dp: {defense: local_dp}
     fl_wbc: {defense: fl_wbc}
     # At their defaults these three take from half a minute to many minutes a round on one core.
-    deepsight: {defense: {name: deepsight, samples: 200}}
-    indicator: {defense: {name: indicator, samples: 200, epochs: 30}}
+    deepsight: {defense: {name: deepsight, samples: 1000}}
+    indicator: {defense: {name: indicator, samples: 200}}
     flip: {defense: {name: flip, epochs: 1, survey_steps: 30, steps: 30}}
 report: {metrics: [accuracy, accuracy_during, asr, asr_during, tpr, tnr, fallback_rounds]}

@@ -5,7 +5,7 @@ set:
   task.model: mlp
   clients.per_round: 10
   attack: {fraction: 0.2, start: 61}
-  rounds: 70
+  rounds: 90
   checkpoint_every: 20
 pretrain: 60
 grid:

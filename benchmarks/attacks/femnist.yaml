@@ -19,6 +19,7 @@ grid:
     a3fl: {attack.trigger: {name: a3fl, passes: 20}}
     anticipate: {attack.strategy: anticipate}
     blended: {attack.trigger: blended, rounds: 180}
+    static_200: {attack.stop: 350, rounds: 350, evaluate_every: 2}  # the paper's window
     static_control: {attack.control: true, rounds: 160}
     blended_control: {attack.trigger: blended, attack.control: true, rounds: 160}
     a3fl_control: {attack.trigger: {name: a3fl, passes: 20}, attack.control: true, rounds: 180}

@@ -1,7 +1,7 @@
 # Each untargeted attack against a rule that it was designed for, beside that rule with no attack.
-# Give init as for quickstart.yaml.
 base: quickstart
-set: {rounds: 30, clients.per_round: 10, attack.fraction: 0.3, report: false, checkpoint_every: 1000}
+set: {rounds: 40, clients.per_round: 10, attack.fraction: 0.3, checkpoint_every: 1000}
+pretrain: {rounds: 20, set: {defense: fedavg}}
 grid:
   attack:
     fedavg: {attack.fraction: 0}
@@ -11,9 +11,11 @@ grid:
     median: {defense: median, attack.fraction: 0}
     alie: {defense: median, attack.strategy: alie}
     min_max: {defense: median, attack.strategy: min_max}
+    min_max_omniscient: {defense: median, attack.strategy: {name: min_max, knowledge: omniscient}}
     min_sum: {defense: median, attack.strategy: min_sum}
     fang_trim: {defense: median, attack.strategy: fang_trim}
     mimic: {defense: median, attack.strategy: mimic}
     krum: {defense: {name: krum, f: 3}, attack.fraction: 0}
     fang_krum: {defense: {name: krum, f: 3}, attack.strategy: fang_krum}
+  seed: [0, 1, 2]
 report: {metrics: [accuracy_during, accuracy]}
