@@ -192,7 +192,8 @@ def _shrunk(words):
     ]
     done = StoredRun(earlier[0]).summary["rounds"] if earlier else 0
     alone = ["clients.processes=1"] * (not experiment.admission.timed)
-    return [*words, f"rounds={done + 4}", "attack.start=2", "attack.stop=null", *alone]
+    window = ["attack.start=2", "attack.stop=null"] * bool(experiment.attack.fraction)
+    return [*words, f"rounds={done + 4}", *window, *alone]
 
 
 if __name__ == "__main__":
