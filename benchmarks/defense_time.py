@@ -56,7 +56,8 @@ def main() -> None:
     if unknown := set(arguments.rules) - set(rules):
         parser.error(f"the sweep has no rule {min(unknown)}")
     torch.set_num_threads(1)
-    bench = assemble(load_experiment("quickstart").model_copy(update={"device": "cpu"}))
+    # A defense that runs the model, so that the shared setting has one.
+    bench = assemble(load_experiment("quickstart", ["device=cpu", "defense=fltrust"]))
     start, rows = one_round(bench)
     for rule in arguments.rules:
         defense = rule if arguments.defaults else rules[rule]["defense"]
