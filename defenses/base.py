@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 from torch import Tensor
 
 from ..core.options import Method
+from ..core.recipe import Recipe
 from ..core.task import Predictor
 from ..core.training import Hook
 from ..core.updates import Updates, Verdict
@@ -96,6 +97,10 @@ class Defense(Method):
     def client_hook(self, work: Work) -> Hook:
         """Changes to an honest client's training. Clients are sent the options of such a stage."""
         return Hook()
+
+    def client_recipe(self, recipe: Recipe) -> Recipe:
+        """The recipe that its hook trains with. The server allows clients that many steps."""
+        return recipe
 
     def prepare(self, updates: Updates, context: Context) -> Updates:
         """Rescale the rows before any stage judges them."""

@@ -22,6 +22,9 @@ class Briefs:
         self._devices = profile and profile.assign(
             experiment.population, bench.attackers, experiment.seed
         )
+        self._recipes = [experiment.training]
+        for stage in bench.engine.client_stages:
+            self._recipes.append(stage.client_recipe(self._recipes[-1]))
         self._setup = pack(
             {
                 "info": bench.task.info.model_dump(mode="json"),
@@ -62,8 +65,9 @@ class Briefs:
         return self._shard(client)
 
     def limits(self, client: int) -> tuple[int, int]:
-        recipe, samples = self._bench.experiment.training, len(self._bench.shares[client])
-        return samples, max(1, recipe.epochs * math.ceil(max(samples, 2) / recipe.batch_size))
+        samples = len(self._bench.shares[client])
+        steps = (r.epochs * math.ceil(max(samples, 2) / r.batch_size) for r in self._recipes)
+        return samples, max(1, *steps)
 
     def _pack_shard(self, client: int) -> bytes:
         return pack_shard(self._bench.data.train[self._bench.shares[client]])

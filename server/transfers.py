@@ -50,8 +50,7 @@ class Transfers:
 
     async def upload(self, stream: AsyncIterator[bytes], call: Call) -> pb.Receipt:
         with self._caller(call) as (worker, _):
-            pieces = (chunks.decode(message) async for message in stream)
-            await self._receive(worker, header(call, pb.UploadHeader), pieces)
+            await self._receive(worker, header(call, pb.UploadHeader), _decoded(stream))
             return pb.Receipt()
 
     async def upload_whole(self, chunk: bytes | None, call: Call) -> pb.Receipt:
@@ -156,6 +155,12 @@ class Transfers:
             yield worker, self._hub.supplies
         finally:
             worker.transfers -= 1
+
+
+async def _decoded(stream: AsyncIterator[bytes]) -> Pieces:
+    """Unlike a generator expression, this leaves alone a stream that is refused unread."""
+    async for message in stream:
+        yield chunks.decode(message)
 
 
 async def _only(item: T) -> AsyncIterator[T]:

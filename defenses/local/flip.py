@@ -75,6 +75,10 @@ class Flip(Defense):
     def client_hook(self, work: Work) -> Hook:
         return _Hardening(self, work) if work.round >= self.start else Hook()
 
+    def client_recipe(self, recipe: Recipe) -> Recipe:
+        own = self.model_dump(include={"epochs", "lr", "batch_size"})
+        return Recipe(**own, optimizer="adam", weight_decay=0)
+
     def predictor(self, vector: Tensor, context: Context) -> Predictor:
         task, model = context.setting.task, context.setting.model
         assert task and model
@@ -106,8 +110,7 @@ class _Hardening(Hook):
         self._pair: tuple[int, int] | None = None
 
     def revise(self, recipe: Recipe) -> Recipe:
-        own = self._options.model_dump(include={"epochs", "lr", "batch_size"})
-        return Recipe(**own, optimizer="adam", weight_decay=0)
+        return self._options.client_recipe(recipe)
 
     def batch(self, loop: Loop, batch: Batch) -> Batch:
         loop.stop |= loop.step + 1 >= self._classes + 100

@@ -191,7 +191,7 @@ def test_honest_clients_keep_their_rounds(siege):
     assert [row["outcome"] for row in honest] == ["accepted"] * HONEST * ROUNDS
     assert all(row["duration_s"] < DEADLINE + 1 for row in siege.out.rows("rounds"))
     assert all(tensor.abs().max() < 1e3 for tensor in model.values())
-    assert "Traceback" not in siege.output
+    assert "Traceback" not in siege.output and "Warning" not in siege.output
 
 
 def test_absurd_figures_are_cut_down_and_stay_text(siege):

@@ -156,3 +156,11 @@ def test_dispatch_order_favours_no_client(site, scripted):
     sent = np.array([row["dispatch_s"] for row in server.out.rows("updates")]).reshape(200, 4)
     first = np.bincount(sent.argmin(axis=1), minlength=4)
     assert ((first - 50) ** 2 / 50).sum() < 16.27  # chi-squared, 3 degrees of freedom, p = 0.001
+
+
+def test_a_defense_that_trains_for_longer_does_not_make_honest_clients_invalid(site):
+    flip = "defense={name: flip, survey_steps: 1, steps: 1}"  # 8 epochs, where the recipe has 1
+    run = site.run(*federation(20, "rounds=1", "clients.per_round=2", "clients.processes=1", flip))
+
+    assert [row["outcome"] for row in run.rows("updates")] == ["accepted"] * 2
+    assert [row["self_reported"]["steps"] for row in run.rows("updates")] == [8, 8]
