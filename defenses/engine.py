@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -21,6 +22,7 @@ from .sieve import Sieve, Stage
 
 Buffers = Literal["auto", "median", "mean"]
 
+_SMALL = 1 << 18
 _SERVER_HOOKS = ("screen", "transform", "aggregate", "after_step")
 
 
@@ -191,7 +193,9 @@ class Engine:
 
 
 def is_finite(values: Tensor) -> bool:
-    """In one pass and with no mask, unlike `torch.isfinite`."""
+    """In one pass, and with no mask unless it is small enough to cost less than waking threads."""
+    if values.is_cpu and values.dtype == torch.float32 and values.numel() <= _SMALL:
+        return bool(np.isfinite(values.detach().numpy()).all())
     return not values.numel() or bool(torch.stack(torch.aminmax(values)).isfinite().all())
 
 

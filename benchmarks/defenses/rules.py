@@ -147,6 +147,9 @@ def measure(rule: str, matrix: torch.Tensor, repeats: int, with_peers: bool) -> 
         limit = min([VERY_LONG_S, *(FAR_BEHIND * best[name] for name in peers)])
         running = [name for name in running if best[name] <= limit]
 
+    fastest = min((best[name] for name in peers), default=0.0)
+    check = 0.0 if "fedavg" in rule else best["pass"]  # how `aggregate` looks for NaN
+
     def library(prefix: str) -> str:
         times = [best[name] for name in peers if name.startswith(prefix)]
         return f"{min(times):.2f}" if times else ""
@@ -157,7 +160,8 @@ def measure(rule: str, matrix: torch.Tensor, repeats: int, with_peers: bool) -> 
         f"{best['whole'] / best['pass']:.1f}",
         library("Flower"),
         library("ByzFL"),
-        f"{min(best[name] for name in peers) / best['whole']:.1f}" if peers else "",
+        f"{fastest / best['whole']:.1f}" if peers else "",
+        f"{fastest / (best['whole'] - check):.1f}" if peers else "",
         f"{best['whole'] / best['quarter']:.1f}",
         "" if memory is None else f"{memory:.0%}",
     ]
@@ -181,8 +185,9 @@ def main() -> None:
     matrix = torch.from_numpy(values).to(given.device)
 
     print(f"K = {shape[0]}, D = {shape[1]:,}, {given.device}, {given.threads} threads\n")
-    print("| Rule | Seconds | Passes | Flower | ByzFL | Speed-up | D over D/4 | Extra memory |")
-    print("|---|---:|---:|---:|---:|---:|---:|---:|")
+    speeds = "Speed-up | Without the check"
+    print(f"| Rule | Seconds | Passes | Flower | ByzFL | {speeds} | D over D/4 | Extra memory |")
+    print("|---|" + "---:|" * 8)
     for rule in given.rules:
         row = measure(rule, matrix, given.repeats, not given.no_peers)
         print("|", " | ".join(row), "|", flush=True)
