@@ -114,9 +114,12 @@ def _features(
 def _counts_rows(sheets: Sheets, column: str) -> bool:
     """From 0 or 1, through all the files or afresh in each."""
 
+    def filled(text: pd.Series) -> pd.Series:
+        return text[text != ""].str.replace(r"[.,]0+$", "", regex=True)
+
     def counts(text: pd.Series) -> bool:
         return any((text == (np.arange(len(text)) + first).astype(str)).all() for first in (0, 1))
 
-    whole, each = sheets.text(column), [sheet.cells[column] for sheet in sheets.sheets]
+    whole, each = filled(sheets.text(column)), [filled(s.cells[column]) for s in sheets.sheets]
     afresh = max(map(len, each)) >= 10 and all(map(counts, each))
     return afresh or (len(whole) >= 10 and counts(whole))

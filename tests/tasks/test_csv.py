@@ -194,8 +194,9 @@ def test_row_numbers_are_left_out_and_names_that_look_alike_are_pointed_out(tmp_
     assert data.notes[1].startswith("'NORTH' and 'North' count as different clients")
 
 
-def test_row_numbers_that_start_again_in_each_file_are_left_out(tmp_path):
-    text = "\n".join(["id,x,y", *(f"{n + 1},{n % 3},{n // 6}" for n in range(12))])
+@pytest.mark.parametrize("point", ["", ".0"])
+def test_row_numbers_that_start_again_in_each_file_are_left_out(tmp_path, point):
+    text = "\n".join(["id,x,y", *(f"{n + 1}{point},{n % 3},{n // 6}" for n in range(12))])
     write(tmp_path, {"a.csv": text, "b.csv": text})
 
     assert read({"name": "csv", "targets": "y"}, tmp_path).info.feature_names == ("x",)
