@@ -143,6 +143,13 @@ def serial_blas() -> Iterator[None]:
 
 
 @cache
+def blas_has_small_kernel() -> bool:
+    """On x86, OpenBLAS multiplies small matrices without packing them only with AVX-512."""
+    cores = {found.get("architecture") for found in _blas().info()}
+    return bool(cores & {"SkylakeX", "Cooperlake", "SapphireRapids"})
+
+
+@cache
 def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 

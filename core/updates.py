@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .columns import Block, Columns, empty, library, serial_blas, widened
+from .columns import Block, Columns, blas_has_small_kernel, empty, library, serial_blas, widened
 
 CANCELLED = 1e-8
 """A squared distance below this share of the two squared norms has lost too many digits."""
@@ -294,8 +294,10 @@ def _products(wide: Block) -> Block:
     count = len(wide)
     if count > FEW_ROWS or not isinstance(wide, np.ndarray):
         return wide @ wide.T
-    # A thin band fits OpenBLAS's kernel for small matrices, which skips the packing that takes
-    # most of a symmetric product's time. `matmul` would hold the interpreter's lock for it.
+    # `matmul` would hold the interpreter's lock for so small a result.
+    if not blas_has_small_kernel():
+        return np.dot(wide, wide.T)
+    # A thin band fits that kernel, and packing takes most of a symmetric product's time.
     products, band = np.empty((count, count)), min(6, (count + 1) // 2) or 1
     for top in range(0, count, band):
         np.dot(wide[top : top + band], wide.T, out=products[top : top + band])

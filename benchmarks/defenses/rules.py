@@ -148,7 +148,6 @@ def measure(rule: str, matrix: torch.Tensor, repeats: int, with_peers: bool) -> 
         running = [name for name in running if best[name] <= limit]
 
     fastest = min((best[name] for name in peers), default=0.0)
-    check = 0.0 if "fedavg" in rule else best["pass"]  # how `aggregate` looks for NaN
 
     def library(prefix: str) -> str:
         times = [best[name] for name in peers if name.startswith(prefix)]
@@ -161,7 +160,6 @@ def measure(rule: str, matrix: torch.Tensor, repeats: int, with_peers: bool) -> 
         library("Flower"),
         library("ByzFL"),
         f"{fastest / best['whole']:.1f}" if peers else "",
-        f"{fastest / (best['whole'] - check):.1f}" if peers else "",
         f"{best['whole'] / best['quarter']:.1f}",
         "" if memory is None else f"{memory:.0%}",
     ]
@@ -185,9 +183,8 @@ def main() -> None:
     matrix = torch.from_numpy(values).to(given.device)
 
     print(f"K = {shape[0]}, D = {shape[1]:,}, {given.device}, {given.threads} threads\n")
-    speeds = "Speed-up | Without the check"
-    print(f"| Rule | Seconds | Passes | Flower | ByzFL | {speeds} | D over D/4 | Extra memory |")
-    print("|---|" + "---:|" * 8)
+    print("| Rule | Seconds | Passes | Flower | ByzFL | Speed-up | D over D/4 | Extra memory |")
+    print("|---|" + "---:|" * 7)
     for rule in given.rules:
         row = measure(rule, matrix, given.repeats, not given.no_peers)
         print("|", " | ".join(row), "|", flush=True)
