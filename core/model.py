@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
+from .columns import empty
 from .layout import Layout
 
 
@@ -24,11 +25,8 @@ class Model:
             **dict(module.named_parameters()),
             **dict(module.named_buffers()),
         }
-        self.vector = self.layout.flatten(self.tensors)
-        self.parameters = self.vector[: self.layout.trainable]
         self._gradient: Tensor | None = None
-        for entry in self.layout.entries:
-            self.tensors[entry.name].data = entry.view(self.vector)
+        self._bind(self.layout.flatten(self.tensors))
 
     @property
     def device(self) -> torch.device:
@@ -50,6 +48,12 @@ class Model:
     def load(self, vector: Tensor) -> None:
         self.vector.copy_(vector)
 
+    def surrender(self) -> Tensor:
+        """Give the vector away. Until the next `load` the model has no values, and no pages."""
+        vector = self.vector
+        self._bind(empty(len(vector), self.device))
+        return vector
+
     def clone(self) -> "Model":
         return Model(copy.deepcopy(self.module), self.device)
 
@@ -67,3 +71,8 @@ class Model:
     def load_constants(self, constants: Mapping[str, Tensor]) -> None:
         for name, value in constants.items():
             self.tensors[name].detach().copy_(value)
+
+    def _bind(self, vector: Tensor) -> None:
+        self.vector, self.parameters = vector, vector[: self.layout.trainable]
+        for entry in self.layout.entries:
+            self.tensors[entry.name].data = entry.view(vector)

@@ -1,23 +1,33 @@
-"""Settings for a whole process, which the command applies before it imports torch."""
+"""Memory settings for a whole process. The command applies `tune` before it imports torch."""
 
 import ctypes
 import gc
 import os
 import platform
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+MAPPED_BYTES = 32 << 20
+"""Anything larger gets new pages from the kernel, however much freed memory the process holds."""
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def tune() -> None:
     gc.set_threshold(200_000)  # until `settle`: importing torch makes much and drops little
     # A thread that spins after the defense would take a core from the next round's clients.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    if platform.libc_ver()[0] == "glibc":
+    if _GLIBC:
         # By default glibc hands chunks and activations back to the kernel as they are freed,
         # and the next one pays a page fault for every 4 KiB.
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, MAPPED_BYTES)
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+        _GLIBC.mallopt(_M_ARENA_MAX, 1)  # or each of gRPC's threads keeps freed chunks of its own
+
+
+def release() -> None:
+    """Hand back the freed memory that `tune` keeps with the process."""
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)
 
 
 def settle() -> None:

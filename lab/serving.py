@@ -184,7 +184,7 @@ class _Host:
         federation = Federation(
             schedule,
             model.layout,
-            model.vector.clone(),
+            model.surrender(),
             bench.engine,
             self._hub,
             referee,

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
+from ..core import process
 from ..core.columns import empty
 from ..core.errors import RunError
 from ..core.layout import Layout
@@ -131,6 +132,8 @@ class Federation:
             self._calibration.add_round([i.latency_s for i in admitted if i.latency_s])
 
         def defend() -> tuple[Step, float, Predictor | None]:
+            if self.vector.is_cpu and self.vector.nbytes > process.MAPPED_BYTES:
+                process.release()  # the chunks' memory, which the next vectors cannot reuse
             step, seconds = self._timed(lambda: self._defend(admitted))
             return step, seconds, self._engine.predictor(step.vector)
 

@@ -41,6 +41,17 @@ def test_a_tied_weight_is_stored_once_and_saved_under_both_names():
     assert [value.sum() for value in model.state_dict().values()] == [105, 105]
 
 
+def test_loading_a_model_leaves_alone_the_vector_that_it_surrendered():
+    model = Model(nn.Linear(2, 1))
+    model.load(torch.tensor([1.0, 2.0, 3.0]))
+    vector = model.surrender()
+    model.load(torch.tensor([10.0, 20.0, 30.0]))
+
+    assert vector.tolist() == [1, 2, 3]
+    assert model.parameters.tolist() == [10, 20, 30]
+    assert model.module(torch.ones(2)).item() == 60
+
+
 def test_a_tied_output_layer_is_the_head():
     module = nn.Sequential(nn.Embedding(5, 3), nn.Linear(3, 3), nn.Linear(3, 5))
     module[2].weight = module[0].weight
