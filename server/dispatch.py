@@ -42,6 +42,7 @@ class Dispatcher:
         await asyncio.gather(*(self._prepare(invitation) for invitation in wave))
         for invitation in wave:
             self._dispatch(invitation)
+            await asyncio.sleep(0)  # let it leave, or the next would be charged for its sending
         async with asyncio.TaskGroup() as group:
             while queue and self._may_queue and self._roster.ready():
                 await self._roster.until(lambda: self._free() or not self._roster.ready(), None)

@@ -60,7 +60,7 @@ class Round:
 
     def dispatch(self, invitation: Invitation, task: pb.Task) -> None:
         """Send a task to the worker that it was assigned, and start its clock."""
-        if invitation.outcome is not None or invitation.worker is None:
+        if invitation.over or invitation.worker is None:
             return
         worker = self._roster.workers[invitation.worker]
         later = asyncio.get_running_loop().call_later
@@ -169,7 +169,7 @@ class Round:
                 invitation.outcome, invitation.reason = "late", reason
                 if invitation.latency_s is None:
                     invitation.censored_s = now - (invitation.dispatched or now)
-                if self._admission.stragglers == "cancel" or invitation.dispatched is None:
+                if self._admission.stragglers == "cancel" or invitation.worker is None:
                     self._cancel(invitation, reason)
         self._roster.notify()
 

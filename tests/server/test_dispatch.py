@@ -1,0 +1,62 @@
+"""A round's first wave, with queues in place of connections."""
+
+import asyncio
+from unittest.mock import Mock
+
+import pytest
+import torch
+
+from fedsiege.proto import federation_pb2 as pb
+from fedsiege.server.admission import Admission, Rule
+from fedsiege.server.carried import CarriedStates
+from fedsiege.server.dispatch import Dispatcher
+from fedsiege.server.invitation import Invitation
+from fedsiege.server.roster import Roster, Worker
+from fedsiege.server.round import Round
+
+CLIENTS = 8
+
+
+async def dispatch(receive, rule, stragglers="cancel"):
+    """`receive(round, client)` is called as each task is taken off its worker's queue."""
+    roster = Roster(b"key", CLIENTS)
+    invitations = [Invitation(1, client, client) for client in range(CLIENTS)]
+    admission = Admission(stragglers=stragglers)
+    round = Round(invitations, torch.empty(CLIENTS, 0), [], rule, admission, roster, Mock())
+
+    async def write(worker):
+        while message := await worker.outbox.get():
+            if pb.ServerMessage.FromString(message).HasField("task"):
+                receive(round, worker.id)
+
+    for id in range(CLIENTS):
+        roster.workers[id] = Worker(id, outbox=asyncio.Queue(), ready=True, holds=(id, ""))
+    async with asyncio.TaskGroup() as writers:
+        for worker in roster.workers.values():
+            writers.create_task(write(worker))
+        await Dispatcher(round, pb.Task(), roster, CarriedStates(), True, False).run(invitations)
+        for worker in roster.workers.values():
+            worker.disconnect()
+    return invitations
+
+
+def test_a_clients_clock_does_not_run_while_earlier_tasks_are_sent():
+    running = []
+
+    def count(round, client):
+        running.append(sum(i.dispatched is not None for i in round.invitations))
+
+    asyncio.run(dispatch(count, Rule()))
+
+    assert running == list(range(1, CLIENTS + 1))
+
+
+@pytest.mark.parametrize(("stragglers", "asked"), [("cancel", 2), ("finish", CLIENTS)])
+def test_a_round_won_during_dispatch_asks_the_rest_only_if_they_may_finish(stragglers, asked):
+    def answer(round, client):
+        round.arrive(round.invitations[client])
+
+    invitations = asyncio.run(dispatch(answer, Rule(quota=2), stragglers))
+
+    assert [i.outcome for i in invitations] == ["accepted"] * 2 + ["late"] * (CLIENTS - 2)
+    assert [i.latency_s is not None for i in invitations] == [n < asked for n in range(CLIENTS)]
