@@ -73,6 +73,15 @@ def test_selecting_scaling_and_mixing_act_as_on_a_copy(normal, small_blocks):
         assert_close(derived.mean(), plain.mean(dim=0), **close)
 
 
+@pytest.mark.parametrize("small_kernel", [True, False])
+@pytest.mark.parametrize("count", [1, 7, 13])
+def test_the_gram_matrix_is_right_for_either_kind_of_cpu(count, small_kernel, normal, monkeypatch):
+    monkeypatch.setattr("fedsiege.core.updates.blas_has_small_kernel", lambda: small_kernel)
+    rows = normal(count, 1000)
+
+    assert_close(Updates(rows).gram, rows.double() @ rows.double().T)
+
+
 @pytest.mark.parametrize("size", [1e-42, 1e-25, 1, 1e25, 3e38])
 def test_norms_and_clipping_hold_over_the_whole_range_of_float32(size):
     updates = Updates(torch.full((1, 400), size))
