@@ -15,13 +15,14 @@ grid:
     fltrust: {defense: fltrust}
     norm_clipping: {defense: norm_clipping}
     krum: {defense: krum}
-    deepsight: {defense: deepsight}
+    deepsight: {defense: {name: deepsight, samples: 1000}}
     alignins: {defense: alignins}
-    indicator: {defense: indicator}
+    indicator: {defense: {name: indicator, samples: 200}}
     feddlad: {defense: feddlad}
   seed: [0]
 published:
   assume: {dataset: cifar10}
   note: >-
     They are for CIFAR-10 at full scale, and these runs are on digits, so the differences mostly
-    measure the scale.
+    measure the scale. DeepSight draws 1,000 inputs in place of 20,000, and Indicator 200 in place
+    of 800.
