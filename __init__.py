@@ -5,21 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .core.errors import FedsiegeError, InputError, RunError
-    from .lab.api import run
-    from .lab.comparison.frames import load
-    from .lab.library.flower import FlowerStrategy as FlowerStrategy
-    from .lab.library.pipeline import Pipeline
+    from .integrations.flower import FlowerStrategy as FlowerStrategy
+    from .integrations.pipeline import Pipeline
+    from .lab.run.api import run
+    from .studies.report.comparison.frames import load
 
 __all__ = ["FedsiegeError", "InputError", "Pipeline", "RunError", "load", "run"]
 
 _HOMES = {
     "FedsiegeError": "core.errors",
-    "FlowerStrategy": "lab.library.flower",
+    "FlowerStrategy": "integrations.flower",
     "InputError": "core.errors",
-    "Pipeline": "lab.library.pipeline",
+    "Pipeline": "integrations.pipeline",
     "RunError": "core.errors",
-    "load": "lab.comparison.frames",
-    "run": "lab.api",
+    "load": "studies.report.comparison.frames",
+    "run": "lab.run.api",
 }
 
 

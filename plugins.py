@@ -4,6 +4,7 @@ from .attacks.base import Defaults, Stage, Strategy, Timing, Trigger
 from .attacks.registry import strategy, timing, trigger
 from .attacks.turn import Turn
 from .core.errors import InputError
+from .core.search import Choice, Range
 from .core.task import Shard, TaskInfo
 from .core.training import Hook
 from .core.updates import Updates, Verdict
@@ -17,12 +18,14 @@ from .tasks.registry import dataset, model
 __all__ = [
     "Aggregate",
     "Architecture",
+    "Choice",
     "Context",
     "Defaults",
     "Defense",
     "Hook",
     "InputError",
     "Objective",
+    "Range",
     "Samples",
     "Shard",
     "Source",

@@ -19,10 +19,10 @@ from .base import Defaults, Stage, Trigger
 from .config import AttackConfig
 from .poisoning import Backdoor, share_of
 from .registry import STRATEGIES
-from .scene import PoolLoader, Scene, Setting
+from .setting import AttackSetting, FederationInfo, PoolLoader
 from .turn import Turn
 
-__all__ = ["Attack", "Scene", "gather_assets"]
+__all__ = ["Attack", "FederationInfo", "gather_assets"]
 
 Recall = Callable[[str], Any | None]
 
@@ -32,7 +32,9 @@ TRIGGER = "trigger"
 SUITED = {"image": "static", "table": "feature", "text": "phrase", "series": "temporal"}
 
 
-def gather_assets(config: AttackConfig, scene: Scene, train: Shard, load_pool: PoolLoader) -> State:
+def gather_assets(
+    config: AttackConfig, scene: FederationInfo, train: Shard, load_pool: PoolLoader
+) -> State:
     """The data that attackers hold besides their shards. It can be packed."""
     trigger = _trigger_for(config, scene)
     assets = trigger.assets(scene, load_pool) if trigger else {}
@@ -55,8 +57,10 @@ class Attack:
         oracles: The powers that the experiment lends them and a real attacker lacks.
     """
 
-    def __init__(self, config: AttackConfig, scene: Scene, task: Task, assets: State) -> None:
-        self.setting = Setting(config, scene, task, assets)
+    def __init__(
+        self, config: AttackConfig, scene: FederationInfo, task: Task, assets: State
+    ) -> None:
+        self.setting = AttackSetting(config, scene, task, assets)
         self.trigger = _trigger_for(config, scene)
         self._strategies = sorted(config.strategy, key=lambda strategy: strategy.stage)
         if self._strategies[0].stage != Stage.TRAINER:
@@ -199,7 +203,7 @@ class Attack:
             )
 
 
-def _trigger_for(config: AttackConfig, scene: Scene) -> Trigger | None:
+def _trigger_for(config: AttackConfig, scene: FederationInfo) -> Trigger | None:
     trigger, info = config.used_trigger, scene.info
     if trigger is None or trigger.modality == info.modality:
         return trigger

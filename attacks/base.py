@@ -20,7 +20,7 @@ from ..core.task import Batch, Shard, TaskInfo
 from ..core.training import Hook
 from ..core.work import Result, Work
 from .goals import Goal, class_goal
-from .scene import PoolLoader, Scene, Setting
+from .setting import AttackSetting, FederationInfo, PoolLoader
 
 if TYPE_CHECKING:
     from .turn import Turn
@@ -59,22 +59,22 @@ class Trigger(Method):
     learned: ClassVar[bool] = False
     costly: ClassVar[bool] = False
 
-    def check(self, setting: Setting) -> None:
+    def check(self, setting: AttackSetting) -> None:
         """Raise `InputError` if the trigger cannot work here."""
 
     def defaults(self, info: TaskInfo) -> Defaults:
         recipe = {"epochs": 6, "optimizer": "sgd", "momentum": 0.9, "weight_decay": 5e-4}
         return Defaults(recipe | {"lr": 0.05, "milestones": (2, 4), "lr_factor": 0.1}, ratio=0.3125)
 
-    def assets(self, scene: Scene, load_pool: PoolLoader) -> State:
+    def assets(self, scene: FederationInfo, load_pool: PoolLoader) -> State:
         """Data that the trigger needs. Gathered once, and found again in `setting.assets`."""
         return {}
 
-    def goal(self, setting: Setting) -> Goal:
+    def goal(self, setting: AttackSetting) -> Goal:
         """What the model should say of a triggered input."""
         return class_goal(setting)
 
-    def initial(self, setting: Setting) -> State:
+    def initial(self, setting: AttackSetting) -> State:
         """A learned trigger's state before the first search."""
         return {}
 
@@ -83,14 +83,14 @@ class Trigger(Method):
         return state
 
     @abstractmethod
-    def stamp(self, setting: Setting, state: State) -> Stamp:
+    def stamp(self, setting: AttackSetting, state: State) -> Stamp:
         """The whole trigger, as the evaluator applies it."""
 
     def training_stamp(self, turn: "Turn", state: State) -> Stamp:
         """The trigger that one attacker trains with."""
         return self.stamp(turn.setting, state)
 
-    def describe(self, setting: Setting) -> str:
+    def describe(self, setting: AttackSetting) -> str:
         """For the report: what a null option has come to mean here."""
         return ""
 
@@ -98,7 +98,7 @@ class Trigger(Method):
         """Figures of a learned state that belong beside each round's ASR."""
         return {}
 
-    def probes(self, setting: Setting, state: State, test: Shard) -> Iterator[Batch]:
+    def probes(self, setting: AttackSetting, state: State, test: Shard) -> Iterator[Batch]:
         """The triggered inputs that success is measured on, with their true targets."""
         stamp = self.stamp(setting, state)
         counted = self.goal(setting).counts(test.targets).nonzero()[:, 0].cpu()
@@ -140,7 +140,7 @@ class Strategy(Method):
         """Whose honest updates the strategy reads: `colluders`, `omniscient` or nobody's."""
         return None
 
-    def check(self, setting: Setting) -> None:
+    def check(self, setting: AttackSetting) -> None:
         """Raise `InputError` if the strategy cannot work here."""
 
     def defaults(self, info: TaskInfo) -> Defaults:
@@ -168,6 +168,11 @@ class Timing(Method):
     """How an attacker deals with the server's clock."""
 
     threat: ClassVar[str] = ""
+
+    @property
+    def free_background(self) -> bool:
+        """Whether background work is ready on time whatever it costs, which is an oracle."""
+        return False
 
     @property
     def background(self) -> tuple[int, bool] | None:

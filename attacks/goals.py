@@ -9,7 +9,7 @@ from torch import Tensor
 from ..core.errors import InputError
 from ..core.seeds import numpy_generator
 from ..core.task import IGNORED
-from .scene import Setting
+from .setting import AttackSetting
 
 PUBLISHED_TARGETS = {"cifar10": 2, "tiny_imagenet": 2, "femnist": 7}
 
@@ -104,7 +104,7 @@ def every(targets: Tensor) -> Tensor:
     return torch.ones(len(targets), dtype=torch.bool, device=targets.device)
 
 
-def class_goal(setting: Setting, default_target: int | None = None) -> ClassGoal:
+def class_goal(setting: AttackSetting, default_target: int | None = None) -> ClassGoal:
     """The goal that `attack.labels`, `attack.target` and `attack.source` describe."""
     config, info = setting.config, setting.info
     if config.labels == "all2all":

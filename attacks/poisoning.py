@@ -12,7 +12,7 @@ from ..core.training import Hook, Loop
 from .base import Stamp
 from .goals import Goal
 
-Objective = Callable[[Loop, Batch], Tensor]
+BatchLoss = Callable[[Loop, Batch], Tensor]
 
 
 def share_of(ratio: float, count: int) -> int:
@@ -75,7 +75,7 @@ class Offline(Hook):
         return self._backdoor.poison_rows(Batch(batch.inputs, self._targets[batch.targets]), rows)
 
 
-def multi_task(objective: Objective, backdoor: Backdoor, weight: float) -> Objective:
+def multi_task(objective: BatchLoss, backdoor: Backdoor, weight: float) -> BatchLoss:
     """Weigh the objective on the whole batch poisoned against that on the whole batch clean."""
 
     def both(loop: Loop, batch: Batch) -> Tensor:

@@ -7,7 +7,7 @@ from ..core.packing import State
 from ..core.seeds import numpy_generator
 from .config import AttackConfig
 from .poisoning import share_of
-from .scene import Scene
+from .setting import FederationInfo
 
 
 def choose_attackers(config: AttackConfig, population: int, seed: int) -> tuple[int, ...]:
@@ -61,7 +61,7 @@ def plan(
     return sorted(invited), sorted(active)
 
 
-def expected_together(config: AttackConfig, scene: Scene) -> float:
+def expected_together(config: AttackConfig, scene: FederationInfo) -> float:
     """The mean number of attackers in a round that a given one of them is invited to."""
     count, schedule = len(scene.attackers), config.schedule
     if schedule.forcing:

@@ -15,9 +15,9 @@ from ..core.recipe import Recipe
 from ..core.task import Batch, Shard
 from ..core.training import Hook, Loop, train
 from ..core.work import Work
-from .poisoning import Backdoor, Objective, Offline, Online, multi_task
-from .scene import Setting
+from .poisoning import Backdoor, BatchLoss, Offline, Online, multi_task
 from .schedules import expected_together
+from .setting import AttackSetting
 
 SET_UP_SHARE = 0.25
 """How much of a time budget a strategy's preparation may take."""
@@ -37,7 +37,7 @@ class Turn:
         ahead: Whether this is background work, done before anyone is invited.
     """
 
-    setting: Setting
+    setting: AttackSetting
     work: Work
     coalition: Coalition
     recipe: Recipe
@@ -80,7 +80,7 @@ class Turn:
         *,
         recipe: Recipe | None = None,
         only: Collection[str] | None = None,
-        objective: Objective = Loop.task_loss,
+        objective: BatchLoss = Loop.task_loss,
         mixed: bool = True,
         stream: str = "train",
     ) -> None:

@@ -20,7 +20,7 @@ from statistics import median
 
 import psutil
 
-from fedsiege.lab.stored import StoredRun
+from fedsiege.lab.records.stored import StoredRun
 
 MIB = 1 << 20
 FLOOR = 1536 * MIB

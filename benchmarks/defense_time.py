@@ -18,25 +18,25 @@ import yaml
 from fedsiege.core.training import train
 from fedsiege.core.updates import Updates
 from fedsiege.core.work import Work
-from fedsiege.defenses.engine import Engine
-from fedsiege.lab.bench import Bench, assemble
-from fedsiege.lab.config import load_experiment, validate
+from fedsiege.defenses.pipeline import DefensePipeline
+from fedsiege.lab.config.loading import load_experiment, validate
+from fedsiege.lab.run.parts import RunParts, build_parts
 
 
-def one_round(bench: Bench) -> tuple[torch.Tensor, torch.Tensor]:
+def one_round(parts: RunParts) -> tuple[torch.Tensor, torch.Tensor]:
     """A model, and the clients' updates to it."""
-    model, recipe, data = bench.model, bench.experiment.training, bench.data.train
-    train(Work(bench.task, model, model.vector.clone(), data, recipe))
+    model, recipe, data = parts.model, parts.experiment.training, parts.data.train
+    train(Work(parts.task, model, model.vector.clone(), data, recipe))
     start, rows = model.vector.clone(), []
-    for client, share in enumerate(bench.shares[: bench.experiment.clients.per_round]):
-        work = Work(bench.task, model, start, data[share], recipe, seed=client)
+    for client, share in enumerate(parts.shares[: parts.experiment.clients.per_round]):
+        work = Work(parts.task, model, start, data[share], recipe, seed=client)
         work.reset()
         train(work)
         rows.append(work.delta() * (10 if client < 2 else 1))
     return start, torch.stack(rows)
 
 
-def round_seconds(engine: Engine, vector: torch.Tensor, rows: torch.Tensor) -> float:
+def round_seconds(engine: DefensePipeline, vector: torch.Tensor, rows: torch.Tensor) -> float:
     seconds: list[float] = []
     while len(seconds) < 15 and sum(seconds) < 2:
         began = time.process_time()
@@ -57,11 +57,13 @@ def main() -> None:
         parser.error(f"the sweep has no rule {min(unknown)}")
     torch.set_num_threads(1)
     # A defense that runs the model, so that the shared setting has one.
-    bench = assemble(load_experiment("quickstart", ["device=cpu", "defense=fltrust"]))
-    start, rows = one_round(bench)
+    parts = build_parts(load_experiment("quickstart", ["device=cpu", "defense=fltrust"]))
+    start, rows = one_round(parts)
     for rule in arguments.rules:
         defense = rule if arguments.defaults else rules[rule]["defense"]
-        engine = Engine(validate({"defense": defense}, rule).defense, bench.engine.setting)
+        engine = DefensePipeline(
+            validate({"defense": defense}, rule).defense, parts.pipeline.setting
+        )
         print(f"{rule:18} {1000 * round_seconds(engine, start, rows):9,.1f} ms", flush=True)
 
 

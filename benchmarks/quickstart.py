@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import psutil
 
-from fedsiege.lab.stored import StoredRun
+from fedsiege.lab.records.stored import StoredRun
 
 
 def main(words: list[str]) -> None:

@@ -5,7 +5,7 @@ import signal
 import threading
 from pathlib import Path
 
-from ..lab.api import CALLER_VARIABLE
+from ..lab.run.api import CALLER_VARIABLE
 
 
 def tell(text: str) -> None:

@@ -27,8 +27,8 @@ def overhead(
     plugin: Plugins = None,
 ) -> None:
     """Measure what attacks cost in time, bytes and memory, as ratios to an honest client."""
-    from ..lab.overhead import PAPER_ATTACKS, as_table, measure
-    from ..lab.resuming import choose
+    from ..lab.run.resuming import choose
+    from ..studies.overhead import PAPER_ATTACKS, as_table, measure
 
     load_plugins(plugin)
     attacks = [
@@ -56,17 +56,20 @@ def replay(
     plugin: Plugins = None,
 ) -> None:
     """Repeat a run from its recorded admissions, or ask what another defense makes of them."""
-    from ..lab.launcher import run_locally
-    from ..lab.replay import replay_overrides
-    from ..lab.serving import Hosting
+    from ..lab.engines.choice import run_experiment
+    from ..lab.engines.processes.serving import Hosting
+    from ..lab.run.replay import replay_overrides
+    from ..lab.run.resuming import choose
     from ..server.listener import Network
+    from ..studies.report import write_report
 
     load_plugins(plugin)
     run = run.absolute()
     words = [*replay_overrides(run), *(overrides or ())]
     with terminal.Progress() as progress:
-        hosting = Hosting(Network(), progress)
-        stored = run_locally(str(run), words, out, resume, hosting, caller.end_with_caller)
+        hosting = Hosting(Network(), progress, write_report)
+        experiment, out = choose(str(run), words, out, resume)
+        stored = run_experiment(experiment, out, resume, hosting, caller.end_with_caller)
     terminal.print_summary(stored)
     if stored.summary["replay"]["identical"] is False:
         raise RunError(

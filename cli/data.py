@@ -32,7 +32,8 @@ def data(
     plugin: Plugins = None,
 ) -> None:
     """Fetch a dataset, describe it, plot its partition, or export the clients' shards."""
-    from ..lab import datasets, datasets_plot
+    from ..studies.data import division as datasets
+    from ..studies.data import plot as datasets_plot
 
     load_plugins(plugin)
     if plot is not None:

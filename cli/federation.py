@@ -27,8 +27,8 @@ from .arguments import (
 )
 
 if TYPE_CHECKING:
-    from ..lab.referee import Watcher
-    from ..lab.stored import Row
+    from ..lab.records.stored import Row
+    from ..lab.run.referee import Watcher
 
 FREE_PORT = "127.0.0.1:0"
 DEFAULT_ADDRESS = "127.0.0.1:50051"
@@ -44,19 +44,19 @@ def run(
     tensorboard: TensorBoard = False,
 ) -> None:
     """Run an experiment: a server, and its clients as local processes."""
-    from ..lab.launcher import run_locally
-    from ..lab.resuming import choose
-    from ..lab.serving import Hosting
+    from ..lab.engines.choice import run_experiment
+    from ..lab.engines.processes.serving import Hosting
+    from ..lab.run.resuming import choose
     from ..server.listener import Network
+    from ..studies.report import write_report
 
     network = Network(Address.parse(listen, "--listen"), Address.parse(metrics, "--metrics"))
     load_plugins(plugin)
     with terminal.Progress() as progress:
-        hosting = Hosting(network, progress)
-        if tensorboard:
-            _, out = choose(*experiment_words(words), out, resume)
-            hosting = Hosting(network, _with_events(progress, out))
-        stored = run_locally(*experiment_words(words), out, resume, hosting, caller.end_with_caller)
+        experiment, out = choose(*experiment_words(words), out, resume)
+        watcher = _with_events(progress, out) if tensorboard else progress
+        hosting = Hosting(network, watcher, write_report)
+        stored = run_experiment(experiment, out, resume, hosting, caller.end_with_caller)
     caller.tell(str(stored.path))
     terminal.print_summary(stored)
 
@@ -81,9 +81,10 @@ def server(
     tensorboard: TensorBoard = False,
 ) -> None:
     """Serve an experiment to clients that are started elsewhere."""
-    from ..lab.resuming import choose
-    from ..lab.serving import Hosting, serve
+    from ..lab.engines.processes.serving import Hosting, serve
+    from ..lab.run.resuming import choose
     from ..server.listener import Network
+    from ..studies.report import write_report
 
     network = Network(
         Address.parse(listen, "--listen"),
@@ -96,7 +97,7 @@ def server(
     with terminal.Progress() as progress:
         experiment, out = choose(*experiment_words(words), out, resume)
         watcher = _with_events(progress, out) if tensorboard else progress
-        stored = serve(experiment, out, resume, Hosting(network, watcher))
+        stored = serve(experiment, out, resume, Hosting(network, watcher, write_report))
     terminal.print_summary(stored)
 
 
@@ -124,18 +125,18 @@ def client(
     """Join a server, and act as whichever clients it asks for."""
     from ..client.link import Contact
     from ..core import plugins
-    from ..lab.worker import Worker
+    from ..lab.engines.processes.worker import WorkerProcess
 
     if not 1 <= processes <= 10_000 or not 0 <= (id or 0) < 10_000 or not wait >= 0:
         raise InputError("--id takes 0 to 9999, --processes 1 to 10000, and --wait 0 or more.")
     plugins.add(plugin or ())  # they import torch, so they load once the worker has enrolled
     security = Security(token_file, tls_cert, tls_key, tls_ca)
     contact = Contact(Address.parse(server, "--server"), security, id, wait=wait)
-    raise typer.Exit(Worker(contact, data, device).serve(processes))
+    raise typer.Exit(WorkerProcess(contact, data, device).serve(processes))
 
 
 def _with_events(progress: terminal.Progress, out: Path) -> "Watcher":
-    from ..lab.report.tensorboard import Live
+    from ..studies.report.tensorboard import Live
 
     live = Live(out)
 

@@ -57,7 +57,7 @@ def check(
     parse(rule)  # a mistake is shown before torch has loaded
     load_plugins(plugin)
 
-    from ..lab.rule_check import check_rule
+    from ..studies.data.rule_check import check_rule
 
     found = check_rule(rule, data, words or (), dataset, steps)
     for note in found["notes"]:

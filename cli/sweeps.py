@@ -11,7 +11,7 @@ from ..core.errors import RunError
 from .arguments import Plugins, TensorBoard, flag, load_plugins
 
 if TYPE_CHECKING:
-    from ..lab.sweeps.scheduler import Ended
+    from ..studies.sweeps.scheduler import Ended
 
 
 def sweep(
@@ -38,8 +38,8 @@ def sweep(
     plugin: Plugins = None,
 ) -> None:
     """Run a grid of experiments. The same command skips finished cells and resumes the rest."""
-    from ..lab.sweeps.grid import read_sweep
-    from ..lab.sweeps.machine import Machine
+    from ..studies.sweeps.grid import read_sweep
+    from ..studies.sweeps.machine import Machine
 
     _print_anything()
     words, machine = list(words or ()), Machine.parse(jobs, gpus, shard)
@@ -49,9 +49,9 @@ def sweep(
     print(f"{asked.name}: {len(asked.points())} cells ({sizes}).", flush=True)
     load_plugins(plugin)
 
-    from ..lab.sweeps.campaign import Campaign
+    from ..studies.sweeps.runner import SweepRunner
 
-    campaign = Campaign(asked, out or Path("runs", asked.name), machine, timing=dry_run)
+    campaign = SweepRunner(asked, out or Path("runs", asked.name), machine, timing=dry_run)
     cells = sum(job.folder.startswith("cells") for job in campaign.pending)
     print(
         f"All are valid. {f'Shard {shard} has' if shard else 'They are'} {len(campaign.mine)} "
@@ -68,7 +68,7 @@ def sweep(
         return
     failed = campaign.run(_show)
 
-    from ..lab.report.writing import write_reports
+    from ..studies.report.writing import write_reports
 
     with campaign.directory.turn():
         _tell(write_reports([campaign.directory.path]))
@@ -96,12 +96,12 @@ def report(
     plugin: Plugins = None,
 ) -> None:
     """Write a page, and tables and figures for a paper, from finished or unfinished runs."""
-    from ..lab.report.writing import write_reports
-    from ..lab.sweeps.format import Layout
+    from ..studies.report.writing import write_reports
+    from ..studies.sweeps.format import TableLayout
 
     _print_anything()
     load_plugins(plugin)
-    layout = Layout(metrics=tuple(metric or ()), rows=rows, columns=columns)
+    layout = TableLayout(metrics=tuple(metric or ()), rows=rows, columns=columns)
     _tell(write_reports(paths, out, layout, tensorboard))
 
 

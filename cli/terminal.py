@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Self
 
-from ..lab.headline import caveats, figures
-from ..lab.stored import Row, StoredRun
+from ..lab.records.headline import caveats, figures
+from ..lab.records.stored import Row, StoredRun
 
 if TYPE_CHECKING:
     from rich.progress import Progress as Bar

@@ -19,7 +19,7 @@ from ..proto.security import Security
 from .diagnosis import unreachable
 
 Outgoing = pb.WorkerMessage | bytes
-Watch = Callable[[Any], None]
+CallWatcher = Callable[[Any], None]
 """Is shown each call as it starts, so that it can cancel it."""
 
 _ATTEMPT_S = 10.0
@@ -70,12 +70,14 @@ class Link:
         request = pb.DownloadRequest(item=item, client=client)
         return b"".join(map(chunks.decode, self._download(request, metadata=self._identity)))
 
-    def download_model(self, task: pb.Task, watch: Watch) -> Iterator[memoryview]:
+    def download_model(self, task: pb.Task, watch: CallWatcher) -> Iterator[memoryview]:
         request = pb.DownloadRequest(item=pb.MODEL, task=task.id)
         watch(call := self._download(request, metadata=self._identity))
         return map(chunks.decode, call)
 
-    def upload(self, header: pb.UploadHeader, payload: bytes | memoryview, watch: Watch) -> None:
+    def upload(
+        self, header: pb.UploadHeader, payload: bytes | memoryview, watch: CallWatcher
+    ) -> None:
         metadata = (*self._identity, ("header-bin", header.SerializeToString()))
         watch(call := self._upload.future(chunks.encode(payload), metadata=metadata))
         call.result()

@@ -1,5 +1,6 @@
 """The errors that a user sees, and the two signals that end a computation early."""
 
+import signal
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -34,3 +35,9 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     if close := get_close_matches(word.lower().replace("-", "_"), known, n=1):
         return f"Did you mean '{close[0]}'?"
     return f"Choose from: {', '.join(known)}." if known else "There are none to choose from."
+
+
+class Terminated(FedsiegeError):
+    """The process was asked to stop, and left what it needs to go on."""
+
+    exit_status = 128 + signal.SIGTERM

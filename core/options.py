@@ -1,10 +1,24 @@
 """Typed settings: frozen, strict about their keys, and able to explain a mistake."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
 
 from .errors import suggest
+from .search import Choice, Range
+
+
+@dataclass(frozen=True)
+class Neutral:
+    """Marks a setting that stored runs may lack, as in `Annotated[bool, Neutral(False)]`.
+
+    Under `value`, everything goes as it did without the setting. A stored experiment that lacks
+    the key is read as having this value, and at this value the key is no part of a run's identity.
+    """
+
+    value: Any
 
 
 class Options(BaseModel):
@@ -35,6 +49,10 @@ class Method(Options):
     """The options of something chosen by name: a defense, trigger, model, dataset and so on."""
 
     name: ClassVar[str] = ""
+    revision: ClassVar[int] = 1
+    """Raised whenever the same options come to give other results, so that sweeps run it again."""
+    search_ranges: ClassVar[Mapping[str, Range | Choice]] = {}
+    """The options that an audit may tune in a defense, or search in an attack."""
 
     @classmethod
     def backfed(cls, dataset: str) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from ..core.task import Predictor
 from ..core.training import Hook
 from ..core.updates import Updates, Verdict
 from ..core.work import Work
-from .context import Context, Setting
+from .context import Context, DefenseSetting
 
 Need = Literal["model", "root", "classifier", "forecaster", "images", "head"]
 """A task and scratch model; root data; a task of either kind; image inputs; an output layer."""
@@ -78,7 +78,7 @@ class Defense(Method):
         """Whether it works on single updates, and so cannot follow the aggregator."""
         return self.overrides("screen") or self.overrides("transform")
 
-    def check(self, setting: Setting) -> list[str]:
+    def check(self, setting: DefenseSetting) -> list[str]:
         """At start-up: raise `InputError` if it can never work, and return any warnings."""
         return []
 

@@ -17,7 +17,7 @@ from ..core.updates import Updates
 
 
 @dataclass(frozen=True)
-class Setting:
+class DefenseSetting:
     """What stays the same for a whole run. Without a server, the last fields may be absent.
 
     Attributes:
@@ -65,7 +65,7 @@ class Context:
         true_attackers: How many of the updates are hostile. Only a labelled oracle is told.
     """
 
-    setting: Setting
+    setting: DefenseSetting
     vector: Tensor
     round: int = 1
     stage: str = ""

@@ -9,10 +9,10 @@ from torch import Tensor
 from ..core.errors import InputError
 from ..core.layout import Entry, Layout
 from ..core.updates import Updates
-from .context import Context, Setting
-from .engine import is_finite
+from .context import Context, DefenseSetting
+from .ledger import RoundLedger
+from .pipeline import is_finite
 from .registry import DEFENSES
-from .sieve import Sieve
 
 
 def aggregate(
@@ -67,7 +67,7 @@ def aggregate(
 
     # With no layers to go by, a rule that reads the output layer reads the whole row.
     layout = Layout((Entry("weight", (1, width), 0),))
-    setting = Setting(layout, count, count, seed=seed, device=matrix.device)
+    setting = DefenseSetting(layout, count, count, seed=seed, device=matrix.device)
     start = given["global_model"] if "global_model" in given else matrix.new_zeros(1).expand(width)
     context = Context(setting, start, stage=name, memo=given)
     if stage.stand_in is None:
@@ -79,7 +79,7 @@ def aggregate(
         stage.check(setting)
     elif stage.stand_in not in given:
         raise InputError(f"{name} has no server to train on here. Pass {stage.stand_in}.")
-    change = Sieve(Updates(matrix, num_examples=sizes)).run([(stage, context)])
+    change = RoundLedger(Updates(matrix, num_examples=sizes)).run([(stage, context)])
     if change is None:
         return matrix.new_zeros(width)
     return change if stage.defends else _floats("updates", change)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ..core.errors import InputError
 from .base import Defense, Need
-from .context import Setting
+from .context import DefenseSetting
 
 MOST_UPDATES = 10_000
 """A stage that is left too few rows even with this many updates is taken never to run."""
@@ -21,7 +21,7 @@ def labels(stages: Sequence[Defense]) -> list[str]:
     return names
 
 
-def check(stages: Sequence[Defense], setting: Setting) -> list[str]:
+def check(stages: Sequence[Defense], setting: DefenseSetting) -> list[str]:
     """Raise `InputError` if the pipeline can never work, and return its warnings."""
     check_order(stages)
     warnings = []
@@ -93,7 +93,7 @@ def check_order(stages: Sequence[Defense]) -> None:
             aggregator = stage.name
 
 
-def _lack(need: Need, setting: Setting) -> str | None:
+def _lack(need: Need, setting: DefenseSetting) -> str | None:
     """What is missing, as the end of a sentence that starts with "NAME needs"."""
     if need == "head":
         if setting.layout.head:

@@ -8,20 +8,20 @@ from contextlib import suppress
 
 import grpc
 
+from ..federation.invitation import printable
 from ..proto import chunks
 from ..proto import federation_pb2 as pb
-from .hub import Hub
-from .invitation import printable
 from .roster import Worker
 from .rpc import Call, Refused, metadata, parse
+from .shared_state import SharedState
 from .transfers import Transfers
 
 log = logging.getLogger(__name__)
 
 
 class Control:
-    def __init__(self, hub: Hub) -> None:
-        self._hub, self._roster = hub, hub.roster
+    def __init__(self, shared: SharedState) -> None:
+        self._shared, self._roster = shared, shared.roster
         self._stop: pb.ServerMessage | None = None
         self._leaving = False
 
@@ -38,11 +38,11 @@ class Control:
         worker.joined_at = float("-inf")
         kind = "rejoined" if worker.connections else "joined"
         worker.connections.append(time.monotonic())
-        self._hub.event(kind, worker=worker.id, name=worker.name, pid=worker.pid)
+        self._shared.event(kind, worker=worker.id, name=worker.name, pid=worker.pid)
         if self._stop:
             worker.send(self._stop)
         else:
-            self._hub.warm_up(worker)
+            self._shared.warm_up(worker)
         self._changed()
 
         async def listen() -> None:
@@ -61,7 +61,7 @@ class Control:
                 while message := await outbox.get():
                     await call.write(message)
                     if chunks.sole_field(message, pb.ServerMessage.MODEL_FIELD_NUMBER):
-                        self._hub.metrics.bytes_sent.inc(len(message))
+                        self._shared.metrics.bytes_sent.inc(len(message))
         finally:
             listener.cancel()
             if worker.outbox is outbox:
@@ -80,19 +80,19 @@ class Control:
         self._leaving = True
 
     async def _take(self, worker: Worker, message: pb.WorkerMessage) -> None:
-        round = self._hub.round
+        round = self._shared.round
         match message.WhichOneof("kind"):
             case "update":
-                received = await Transfers(self._hub).upload_inline(worker, message.update)
+                received = await Transfers(self._shared).upload_inline(worker, message.update)
                 worker.send(pb.ServerMessage(received=received))
             case "ready":
                 self._ready(worker, message.ready)
             case "waiting":
-                if invitation := self._hub.invitation(worker, message.waiting.task):
+                if invitation := self._shared.invitation(worker, message.waiting.task):
                     invitation.occupying = False
             case "report":
                 report = message.report
-                if round and (invitation := self._hub.invitation(worker, report.task)):
+                if round and (invitation := self._shared.invitation(worker, report.task)):
                     round.report(invitation, report)
                     if report.error:
                         log.warning(
@@ -101,12 +101,12 @@ class Control:
                 worker.tasks.pop(report.task, None)
             case "failure":
                 error = printable(message.failure.error)
-                self._hub.event("failed", worker=worker.id, error=error)
+                self._shared.event("failed", worker=worker.id, error=error)
                 self._disconnect(worker)
         self._roster.notify()
 
     def _ready(self, worker: Worker, ready: pb.Ready) -> None:
-        supplies = self._hub.supplies
+        supplies = self._shared.supplies
         if supplies is None or ready.client != worker.preparing:
             return
         if ready.layout_digest == supplies.layout_digest:
@@ -114,19 +114,19 @@ class Control:
             return
         error = "its model is not laid out like the server's. Install the same versions on both."
         worker.send(pb.ServerMessage(stop=pb.Stop(error=error)))
-        self._hub.event("failed", worker=worker.id, error=error)
+        self._shared.event("failed", worker=worker.id, error=error)
         self._disconnect(worker)
 
     def _disconnect(self, worker: Worker) -> None:
         worker.disconnect()
-        if self._hub.round:
-            self._hub.round.lose_worker(worker.id)
+        if self._shared.round:
+            self._shared.round.lose_worker(worker.id)
         if not self._leaving:
-            self._hub.event("lost", worker=worker.id, name=worker.name, pid=worker.pid)
+            self._shared.event("lost", worker=worker.id, name=worker.name, pid=worker.pid)
         self._changed()
 
     def _changed(self) -> None:
-        self._hub.metrics.connected.set(len(self._roster.connected()))
+        self._shared.metrics.connected.set(len(self._roster.connected()))
         self._roster.notify()
 
 

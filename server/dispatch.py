@@ -5,9 +5,9 @@ import time
 from collections import deque
 from collections.abc import Sequence
 
+from ..federation.carried import CarriedStates
+from ..federation.invitation import Invitation
 from ..proto import federation_pb2 as pb
-from .carried import CarriedStates
-from .invitation import Invitation
 from .roster import Roster, Worker
 from .round import Round
 

@@ -19,18 +19,18 @@ from ..core.packing import State
 from ..core.seeds import numpy_generator
 from ..core.task import Predictor
 from ..core.updates import Updates
-from ..defenses.engine import Engine, Step, is_finite
+from ..defenses.pipeline import DefensePipeline, Step, is_finite
+from ..federation.admission import Admission, Calibration, Rule
+from ..federation.carried import CarriedStates
+from ..federation.invitation import Invitation
 from ..proto import chunks
 from ..proto import federation_pb2 as pb
-from .admission import Admission, Calibration, Rule
-from .carried import CarriedStates
 from .checkpoint import Checkpoint
 from .dispatch import Dispatcher
 from .enrolment import wait_for_any
-from .hub import Hub
-from .invitation import Invitation
-from .observer import Broadcast, Interlude, Observer, Plan, RoundResult
+from .observer import Broadcast, IdlePhase, Observer, Plan, RoundResult
 from .round import Draw, Round
+from .shared_state import SharedState
 
 T = TypeVar("T")
 
@@ -61,14 +61,14 @@ class Federation:
         schedule: Schedule,
         layout: Layout,
         vector: Tensor,
-        engine: Engine,
-        hub: Hub,
+        pipeline: DefensePipeline,
+        shared: SharedState,
         observer: Observer,
         checkpoint: Checkpoint,
     ) -> None:
         self.round, self.vector = 0, vector
-        self._schedule, self._layout, self._engine = schedule, layout, engine
-        self._hub, self._observer, self._checkpoint = hub, observer, checkpoint
+        self._schedule, self._layout, self._pipeline = schedule, layout, pipeline
+        self._shared, self._observer, self._checkpoint = shared, observer, checkpoint
         self._calibration = Calibration()
         shape = schedule.per_round, layout.size
         self._matrix = (
@@ -81,8 +81,8 @@ class Federation:
 
     def restore(self, state: State) -> None:
         self.round, self.vector = state["round"], state["model"].to(self.vector.device)
-        self._engine.restore(state["defense"])
-        self._hub.carried = CarriedStates(state["carried"])
+        self._pipeline.restore(state["defense"])
+        self._shared.carried = CarriedStates(state["carried"])
         self._calibration = Calibration(**state["calibration"])
 
     def save_last_round(self) -> None:
@@ -94,11 +94,11 @@ class Federation:
 
     async def run(self) -> None:
         schedule, futile = self._schedule, 0
-        self._hub.metrics.round.set(self.round)
-        self._hub.metrics.planned.set(schedule.rounds)
+        self._shared.metrics.round.set(self.round)
+        self._shared.metrics.planned.set(schedule.rounds)
         try:
             while self.round < schedule.rounds:
-                await wait_for_any(self._hub.roster, schedule.join_timeout)
+                await wait_for_any(self._shared.roster, schedule.join_timeout)
                 result = await self._play(self.round + 1)
                 lost = [i for i in result.invitations if i.outcome == "lost"]
                 futile = futile + 1 if lost and len(lost) == len(result.invitations) else 0
@@ -120,14 +120,14 @@ class Federation:
         ruled = plan.admit is None
         rule = self._calibration.rule(admission, len(plan.clients), number) if ruled else Rule()
         parts, before_s = await self._off_loop(
-            self._timed, lambda: self._engine.broadcast(number, self.vector)
+            self._timed, lambda: self._pipeline.broadcast(number, self.vector)
         )
         broadcast = Broadcast(*parts)
         round = await self._open(
             pb.Task(round=number), plan, broadcast, rule, race=ruled and admission.timed
         )
         admitted = await round.finish(_draw(plan, rule, schedule.seed, number))
-        self._hub.round = None
+        self._shared.round = None
         if rule.calibrating:
             self._calibration.add_round([i.latency_s for i in admitted if i.latency_s])
 
@@ -135,7 +135,7 @@ class Federation:
             if self.vector.is_cpu and self.vector.nbytes > process.MAPPED_BYTES:
                 process.release()  # the chunks' memory, which the next vectors cannot reuse
             step, seconds = self._timed(lambda: self._defend(admitted))
-            return step, seconds, self._engine.predictor(step.vector)
+            return step, seconds, self._pipeline.predictor(step.vector)
 
         step, defense_s, predictor = await self._off_loop(defend)
         defense_s += before_s
@@ -143,17 +143,17 @@ class Federation:
             number, rule, round.duration_s, defense_s, round.invitations, step, predictor, broadcast
         )
 
-    async def _idle(self, number: int, interlude: Interlude) -> None:
+    async def _idle(self, number: int, interlude: IdlePhase) -> None:
         template = pb.Task(round=number, idle=True)
         round = await self._open(template, interlude.plan, interlude.broadcast, Rule(), race=False)
         for invitation in await round.finish():
             if invitation.state:
-                self._hub.carried.commit(invitation.client, invitation.state)
-        self._hub.round = None
+                self._shared.carried.commit(invitation.client, invitation.state)
+        self._shared.round = None
         self._observer.idled(round.invitations)
 
     def _sample(self, number: int) -> tuple[list[int], list[int]]:
-        schedule, banned = self._schedule, self._engine.banned
+        schedule, banned = self._schedule, self._pipeline.banned
         eligible = [client for client in range(schedule.population) if client not in banned]
         if not eligible:
             raise RunError(f"the defense has banned every client before round {number}.")
@@ -165,26 +165,26 @@ class Federation:
         self, template: pb.Task, plan: Plan, broadcast: Broadcast, rule: Rule, race: bool
     ) -> Round:
         """Start a round or an interlude, and return once every task has been sent."""
-        schedule, hub, number = self._schedule, self._hub, template.round
+        schedule, shared, number = self._schedule, self._shared, template.round
         invitations = [
             Invitation(number, client, row, plan.notes.get(client, b""))
             for row, client in enumerate(sorted(plan.clients))
         ]
-        hub.round = round = Round(
+        shared.round = round = Round(
             invitations,
             torch.empty(len(invitations), 0) if template.idle else self._matrix,
             await self._off_loop(_encode, broadcast, template),
             rule,
             schedule.admission,
-            hub.roster,
+            shared.roster,
             self._observer,
         )
         dispatcher = Dispatcher(
             round,
             template,
-            hub.roster,
-            hub.carried,
-            dedicated=hub.roster.size == schedule.population,
+            shared.roster,
+            shared.carried,
+            dedicated=shared.roster.size == schedule.population,
             may_queue=not race,
         )
         order = numpy_generator(schedule.seed, "dispatch", number).permutation(len(invitations))
@@ -203,8 +203,8 @@ class Federation:
             steps=[claim.steps for claim in claims],
             device=self.vector.device,
         )
-        truth = self._observer.true_attackers(clients) if self._engine.oracles else None
-        step = self._engine.step(updates, truth)
+        truth = self._observer.true_attackers(clients) if self._pipeline.oracles else None
+        step = self._pipeline.step(updates, truth)
         for invitation in admitted:
             invitation.scores = step.scores.get(invitation.client, {})
             if not step.kept[invitation.client]:
@@ -216,15 +216,15 @@ class Federation:
         self.round, self.vector = result.round, result.step.vector
         for invitation in result.invitations:
             if invitation.outcome == "accepted" and invitation.state and not result.step.discarded:
-                self._hub.carried.commit(invitation.client, invitation.state)
-        self._hub.metrics.observe(result, self._observer.record(result))
+                self._shared.carried.commit(invitation.client, invitation.state)
+        self._shared.metrics.observe(result, self._observer.record(result))
         if every := self._schedule.checkpoint_every:
             # It shares its tensors, which later rounds replace and never write into.
             self._unsaved = {
                 "round": self.round,
                 "model": self.vector,
-                "defense": self._engine.state(),
-                "carried": dict(self._hub.carried.states),
+                "defense": self._pipeline.state(),
+                "carried": dict(self._shared.carried.states),
                 "calibration": asdict(self._calibration),
                 "observer": self._observer.state(),
             }

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..federation.invitation import Invitation
 from ..proto import federation_pb2 as pb
-from .invitation import Invitation
 
 NOT_FINITE = "the update is not finite: it holds NaN or infinity"
 

@@ -17,8 +17,8 @@ from ..proto.address import Address
 from ..proto.channels import SERVER_OPTIONS, bind, cannot_listen
 from ..proto.security import Security
 from .control import Control
-from .hub import Hub
 from .rpc import refusing
+from .shared_state import SharedState
 from .transfers import Transfers
 
 FREE_PORT = Address("127.0.0.1", 0)
@@ -54,7 +54,10 @@ class Network:
 
 @asynccontextmanager
 async def listening(
-    network: Network, hub: Hub, control: Control, beside: Sequence[grpc.GenericRpcHandler]
+    network: Network,
+    shared: SharedState,
+    control: Control,
+    beside: Sequence[grpc.GenericRpcHandler],
 ) -> AsyncIterator[tuple[Address, Address]]:
     """Serve until the block ends. Gives the federation's address and the metrics' address."""
     allow_many_open()
@@ -73,14 +76,14 @@ async def listening(
 
         try:
             host, port = network.metrics
-            http, _ = start_http_server(port, host, hub.metrics.registry)
+            http, _ = start_http_server(port, host, shared.metrics.registry)
         except OSError:
             raise cannot_listen(network.metrics, "--metrics") from None
         stack.callback(http.server_close)
         stack.callback(http.shutdown)
         if network.health:
             await serve(network.health, Security(), "--health")
-        federation = _federation_service(control, Transfers(hub))
+        federation = _federation_service(control, Transfers(shared))
         address = await serve(network.listen, network.security, "--listen", federation, *beside)
         yield address, network.metrics._replace(port=http.server_port)
 

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from ..core.packing import State
 from ..core.task import Predictor
-from ..defenses.engine import Step
-from .admission import Rule
-from .invitation import Invitation
+from ..defenses.pipeline import Step
+from ..federation.admission import Rule
+from ..federation.invitation import Invitation
 
 
 class Briefs(Protocol):
@@ -48,7 +48,7 @@ class Broadcast:
 
 
 @dataclass(frozen=True)
-class Interlude:
+class IdlePhase:
     """Idle work on an earlier broadcast, which is done before a round's clock starts."""
 
     plan: Plan
@@ -72,7 +72,7 @@ class Observer(Protocol):
 
     def interlude(
         self, round: int, sampled: Sequence[int], eligible: Sequence[int]
-    ) -> Interlude | None:
+    ) -> IdlePhase | None:
         """Asked ahead of `plan`. Its invitations are `settled` and `closed` like a round's."""
 
     def idled(self, invitations: Sequence[Invitation]) -> None:

@@ -12,9 +12,9 @@ from typing import Any
 
 import grpc
 
+from ..federation.invitation import printable
 from ..proto import PROTOCOL_VERSION
 from ..proto import federation_pb2 as pb
-from .invitation import printable
 from .rpc import Refused
 
 MAX_WORKERS = 10_000

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 
 from torch import Tensor
 
+from ..federation.admission import Admission, Rule
+from ..federation.invitation import Invitation, Outcome, printable
 from ..proto import federation_pb2 as pb
 from ..proto.chunks import model_message
-from .admission import Admission, Rule
-from .invitation import Invitation, Outcome, printable
 from .observer import Observer
 from .roster import Roster
 

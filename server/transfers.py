@@ -9,14 +9,14 @@ from typing import TypeVar
 
 import grpc
 
+from ..federation.invitation import Invitation
 from ..proto import chunks
 from ..proto import federation_pb2 as pb
 from . import intake
-from .hub import Hub, Supplies
-from .invitation import Invitation
 from .roster import Worker
 from .round import Round
 from .rpc import Call, Refused, header, metadata
+from .shared_state import ClientSetup, SharedState
 
 T = TypeVar("T")
 Pieces = AsyncIterator[memoryview]
@@ -25,8 +25,8 @@ _OPEN_TRANSFERS = 8  # for each worker
 
 
 class Transfers:
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
+    def __init__(self, shared: SharedState) -> None:
+        self._shared = shared
 
     async def download(self, request: pb.DownloadRequest, call: Call) -> None:
         with self._caller(call) as (worker, supplies):
@@ -45,7 +45,7 @@ class Transfers:
             round = self._task(worker, request.task)[0]
             if request.item != pb.MODEL or len(round.chunks) != 1:
                 raise Refused(grpc.StatusCode.FAILED_PRECONDITION, "this takes a stream.")
-            self._hub.metrics.bytes_sent.inc(len(round.chunks[0]))
+            self._shared.metrics.bytes_sent.inc(len(round.chunks[0]))
             return round.chunks[0]
 
     async def upload(self, stream: AsyncIterator[bytes], call: Call) -> pb.Receipt:
@@ -67,7 +67,7 @@ class Transfers:
 
     async def _receive(self, worker: Worker, claims: pb.UploadHeader, pieces: Pieces) -> None:
         round, invitation = self._task(worker, claims.task)
-        supplies = self._hub.supplies
+        supplies = self._shared.supplies
         assert supplies is not None  # no round opens without them
         if claims.item == pb.MODEL and invitation.header is not None:
             raise Refused(grpc.StatusCode.ALREADY_EXISTS, "this task has had its update.")
@@ -97,7 +97,7 @@ class Transfers:
         round.arrive(invitation)
 
     async def _receive_state(
-        self, pieces: Pieces, invitation: Invitation, supplies: Supplies
+        self, pieces: Pieces, invitation: Invitation, supplies: ClientSetup
     ) -> bytes:
         if not (invitation.header and invitation.header.state_follows):
             raise intake.Invalid("it sent carried state that its update did not announce")
@@ -112,20 +112,20 @@ class Transfers:
 
     async def _while_expected(self, pieces: Pieces, invitation: Invitation) -> Pieces:
         async for piece in pieces:
-            self._hub.metrics.bytes_received.inc(len(piece))
+            self._shared.metrics.bytes_received.inc(len(piece))
             _expect(invitation)
             yield piece
         _expect(invitation)
 
     async def _supply(
-        self, worker: Worker, supplies: Supplies, request: pb.DownloadRequest
+        self, worker: Worker, supplies: ClientSetup, request: pb.DownloadRequest
     ) -> bytes:
         if request.item == pb.SETUP:
             return supplies.briefs.setup()
         if request.client != worker.preparing and request.client not in worker.tasks.values():
             raise Refused(grpc.StatusCode.PERMISSION_DENIED, "this worker is not that client.")
         if request.item == pb.STATE:
-            return self._hub.carried.states.get(request.client, b"")
+            return self._shared.carried.states.get(request.client, b"")
         write = supplies.briefs.brief if request.item == pb.BRIEF else supplies.briefs.shard
         return await asyncio.to_thread(write, request.client)
 
@@ -134,25 +134,25 @@ class Transfers:
             await call.write(chunk)
         except grpc.aio.BaseError:
             raise asyncio.CancelledError from None  # the client hung up
-        self._hub.metrics.bytes_sent.inc(len(chunk))
+        self._shared.metrics.bytes_sent.inc(len(chunk))
 
     def _task(self, worker: Worker, task: int) -> tuple[Round, Invitation]:
-        invitation = self._hub.invitation(worker, task)
-        if self._hub.round is None or invitation is None:
+        invitation = self._shared.invitation(worker, task)
+        if self._shared.round is None or invitation is None:
             raise Refused(grpc.StatusCode.NOT_FOUND, "this worker has no such task in this round.")
         _expect(invitation)
-        return self._hub.round, invitation
+        return self._shared.round, invitation
 
     @contextmanager
-    def _caller(self, call: Call) -> Iterator[tuple[Worker, Supplies]]:
-        worker = self._hub.roster.authorise(metadata(call, "worker"), metadata(call, "secret"))
-        if self._hub.supplies is None:
+    def _caller(self, call: Call) -> Iterator[tuple[Worker, ClientSetup]]:
+        worker = self._shared.roster.authorise(metadata(call, "worker"), metadata(call, "secret"))
+        if self._shared.supplies is None:
             raise Refused(grpc.StatusCode.FAILED_PRECONDITION, "enrolment is still open.")
         if worker.transfers >= _OPEN_TRANSFERS:
             raise Refused(grpc.StatusCode.RESOURCE_EXHAUSTED, "too many open transfers.")
         worker.transfers += 1
         try:
-            yield worker, self._hub.supplies
+            yield worker, self._shared.supplies
         finally:
             worker.transfers -= 1
 

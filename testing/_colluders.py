@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..attacks.attack import Attack, Scene, gather_assets
+from ..attacks.attack import Attack, FederationInfo, gather_assets
 from ..attacks.base import Stamp
 from ..attacks.config import AttackConfig
 from ..attacks.turn import Turn
@@ -36,7 +36,7 @@ _SMALL_MODELS: dict[str, dict[str, Any]] = {
 _WORDS = "<pad> <unk> i watched this 3d movie last weekend pasta from astoria tastes delicious a b"
 
 
-class Board:
+class LocalCoalition:
     """What one round's colluders share. One runs at a time, and yields only to wait."""
 
     def __init__(
@@ -53,10 +53,10 @@ class Board:
         self.baton = threading.Condition()
 
 
-class Line:
+class CoalitionMember:
     """Implements `core.coalition.Coalition`."""
 
-    def __init__(self, board: Board, client: int) -> None:
+    def __init__(self, board: LocalCoalition, client: int) -> None:
         self.board, self.client, self.members = board, client, board.members
 
     def publish(self, topic: str, payload: Any) -> None:
@@ -132,7 +132,7 @@ class Colluders:
         self.config = AttackConfig.model_validate(attack, context={"backfed": backfed})
         info = self.data.info
         self.task = build_task(info, MODELS.build(model or _SMALL_MODELS[info.modality]))
-        self.scene = Scene(
+        self.scene = FederationInfo(
             info=info,
             population=40,
             per_round=per_round,
@@ -172,7 +172,7 @@ class Colluders:
     def turn(self, client: int = 0, round: int = 1, **changes: Any) -> Turn:
         """A lone attacker's turn, before any trigger or modifier has been set up."""
         work = self.work(client, round, **changes)
-        line = Line(Board([client], self.lasting), client)
+        line = CoalitionMember(LocalCoalition([client], self.lasting), client)
         return Turn(self.setting, work, line, self.attack.recipe, self.attack.ratio, work.shard)
 
     def honest(self, client: int, round: int = 1) -> Tensor:
@@ -190,7 +190,7 @@ class Colluders:
         **changes: Any,
     ) -> dict[int, Result]:
         """The attackers' results by id. `absent` members are invited and never answer."""
-        board = self.board = Board(
+        board = self.board = LocalCoalition(
             members, self.lasting, lambda: {c: self.honest(c, round) for c in others}, absent
         )
         self.works = {c: self.work(c, round, **changes) for c in members if c not in absent}
@@ -198,7 +198,7 @@ class Colluders:
         def act(client: int) -> Result:
             with board.baton:
                 try:
-                    return self.attack.run(self.works[client], Line(board, client))
+                    return self.attack.run(self.works[client], CoalitionMember(board, client))
                 finally:
                     board.gone.add(client)
                     board.baton.notify_all()

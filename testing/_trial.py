@@ -14,8 +14,8 @@ from ..core.recipe import Recipe
 from ..core.task import Shard, Task
 from ..core.updates import Updates
 from ..defenses.base import Defense
-from ..defenses.context import Setting
-from ..defenses.engine import Engine, Step
+from ..defenses.context import DefenseSetting
+from ..defenses.pipeline import DefensePipeline, Step
 from ..defenses.registry import DEFENSES
 from ..tasks.config import TaskConfig
 from ..tasks.prepare import load
@@ -40,7 +40,7 @@ class Trial:
             model = Model(task.build_model(), device)
         self.vector = model.vector.clone()
         self.layout = model.layout
-        self.setting = Setting(
+        self.setting = DefenseSetting(
             model.layout,
             invited=max(INVITED, self.stage.min_updates),
             population=4 * max(INVITED, self.stage.min_updates),
@@ -51,7 +51,7 @@ class Trial:
             model=model,
             root=root[torch.arange(len(root))].to(device),
         )
-        self.engine = Engine([self.stage], self.setting)
+        self.engine = DefensePipeline([self.stage], self.setting)
         self.round = 0
 
     def rows(self) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 
 from ..core import seeds
 from ..core.packing import pack
-from ..defenses.engine import Step
+from ..defenses.pipeline import Step
 from ._trial import HOSTILE, Spec, Trial
 
 ROUNDS = 4

@@ -3,10 +3,10 @@
 from ...core.errors import InputError
 from ...core.layout import Layout
 from ...core.seeds import seeded
-from ..scene import Setting
+from ..setting import AttackSetting
 
 
-def require_head(strategy: str, setting: Setting) -> Layout:
+def require_head(strategy: str, setting: AttackSetting) -> Layout:
     """The model's layout, if the model is a classifier with a linear output layer and more."""
     info = setting.info
     if info.kind != "classification":

@@ -24,7 +24,7 @@ from ..base import Strategy
 from ..goals import ClassGoal
 from ..poisoning import Online
 from ..registry import strategy
-from ..scene import Setting
+from ..setting import AttackSetting
 from ..turn import Turn
 from ._head import require_head
 
@@ -58,7 +58,7 @@ class Chameleon(Strategy):
     def backfed(cls, dataset: str) -> dict[str, Any]:
         return {"retrain": "dense"} | ({"features": "unpooled"} if dataset == "cifar10" else {})
 
-    def check(self, setting: Setting) -> None:
+    def check(self, setting: AttackSetting) -> None:
         require_head(self.name, setting)
         if setting.config.labels == "all2all":
             raise InputError(

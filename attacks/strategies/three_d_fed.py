@@ -28,7 +28,7 @@ from ...core.training import Hook, Loop, train
 from ..base import Defaults, Strategy
 from ..goals import ClassGoal
 from ..registry import strategy
-from ..scene import Setting
+from ..setting import AttackSetting
 from ..turn import Turn
 from ._camouflage import adapt, draw_alphas, fates, noise_masks
 from ._distance import Distance
@@ -58,7 +58,7 @@ class ThreeDFed(Strategy):
     def defaults(self, info: TaskInfo) -> Defaults:
         return Defaults({"epochs": 15, "milestones": ()}, ratio=0.5)
 
-    def check(self, setting: Setting) -> None:
+    def check(self, setting: AttackSetting) -> None:
         if _carrier(require_head(self.name, setting)) is None:
             raise InputError(
                 "attack.strategy: three_d_fed plants indicators in a layer before the output "

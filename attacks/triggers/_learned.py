@@ -12,7 +12,7 @@ from ...core.packing import State
 from ...core.task import Batch
 from ..base import Stamp
 from ..goals import Goal
-from ..scene import Setting
+from ..setting import AttackSetting
 from ..turn import Turn
 from ._patch import Square, painter
 
@@ -79,8 +79,8 @@ class LearnedSquare(Square):
     margins = 2
     first_colour: ClassVar[float]
 
-    def initial(self, setting: Setting) -> State:
+    def initial(self, setting: AttackSetting) -> State:
         return {"pattern": torch.full(setting.info.input_shape, self.first_colour)}
 
-    def stamp(self, setting: Setting, state: State) -> Stamp:
+    def stamp(self, setting: AttackSetting, state: State) -> Stamp:
         return painter(self.mask(setting), state["pattern"])

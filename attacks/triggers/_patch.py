@@ -13,7 +13,7 @@ from torch import Tensor
 from ...core.errors import InputError
 from ...core.packing import State
 from ..base import Stamp, Trigger
-from ..scene import Setting
+from ..setting import AttackSetting
 
 
 def blend(inputs: Tensor, mask: Tensor, pattern: Tensor | float) -> Tensor:
@@ -27,17 +27,17 @@ def painter(mask: Tensor, pattern: Tensor | float = 1.0) -> Stamp:
     return lambda inputs: blend(inputs, mask.to(inputs), colour.to(inputs)).clamp(0, 1)
 
 
-def canvas(setting: Setting) -> Tensor:
+def canvas(setting: AttackSetting) -> Tensor:
     """An empty mask, height x width."""
     return torch.zeros(setting.info.input_shape[-2:])
 
 
-def default_side(setting: Setting) -> int:
+def default_side(setting: AttackSetting) -> int:
     shortest = min(setting.info.input_shape[-2:])
     return min(shortest, max(2, round(shortest * 5 / 32)))
 
 
-def default_margin(setting: Setting) -> int:
+def default_margin(setting: AttackSetting) -> int:
     return min(2, min(setting.info.input_shape[-2:]) // 14)
 
 
@@ -51,14 +51,14 @@ class Square(Trigger):
         None, ge=0, description="Pixels between it and the edges; by image size if null."
     )
 
-    def check(self, setting: Setting) -> None:
+    def check(self, setting: AttackSetting) -> None:
         self.mask(setting)
 
     def cells(self, side: int) -> Tensor:
         """The part of the square that is painted."""
         return torch.ones(side, side)
 
-    def mask(self, setting: Setting) -> Tensor:
+    def mask(self, setting: AttackSetting) -> Tensor:
         mask, side = canvas(setting), self.size or default_side(setting)
         margin = self.margins * default_margin(setting) if self.margin is None else self.margin
         top, left = (length - margin - side for length in mask.shape)
@@ -70,5 +70,5 @@ class Square(Trigger):
         mask[top : top + side, left : left + side] = self.cells(side)
         return mask
 
-    def stamp(self, setting: Setting, state: State) -> Stamp:
+    def stamp(self, setting: AttackSetting, state: State) -> Stamp:
         return painter(self.mask(setting))

@@ -9,7 +9,7 @@ from torch import Tensor
 from ...core.errors import InputError
 from ...core.packing import State
 from ..base import Stamp, Trigger
-from ..scene import Setting
+from ..setting import AttackSetting
 from ..turn import Turn
 from ._patch import canvas, default_margin, default_side, painter
 
@@ -38,7 +38,7 @@ class Strips(Trigger):
             raise ValueError("layout: authors fixes the strips. Drop size and strips.")
         return self
 
-    def check(self, setting: Setting) -> None:
+    def check(self, setting: AttackSetting) -> None:
         height, width = setting.info.input_shape[-2:]
         top, left, rows, columns = self.boxes(setting)[-1]
         if top + rows > height or left + columns > width:
@@ -48,7 +48,7 @@ class Strips(Trigger):
                 "strips."
             )
 
-    def boxes(self, setting: Setting) -> list[Box]:
+    def boxes(self, setting: AttackSetting) -> list[Box]:
         if self.layout == "authors":
             return _AUTHORS
         side, edge = self.size or default_side(setting), min(1, default_margin(setting))
@@ -60,7 +60,7 @@ class Strips(Trigger):
         """Which of `count` strips the attacker at this place in the run's list trains with."""
         return range(count)
 
-    def stamp(self, setting: Setting, state: State) -> Stamp:
+    def stamp(self, setting: AttackSetting, state: State) -> Stamp:
         return painter(_mask(setting, self.boxes(setting)))
 
     def training_stamp(self, turn: Turn, state: State) -> Stamp:
@@ -68,7 +68,7 @@ class Strips(Trigger):
         return painter(_mask(turn.setting, [boxes[i] for i in self.share(turn.index, len(boxes))]))
 
 
-def _mask(setting: Setting, boxes: list[Box]) -> Tensor:
+def _mask(setting: AttackSetting, boxes: list[Box]) -> Tensor:
     mask = canvas(setting)
     for top, left, rows, columns in boxes:
         mask[top : top + rows, left : left + columns] = 1

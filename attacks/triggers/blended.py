@@ -12,7 +12,7 @@ from ...core.packing import State
 from ...core.seeds import generator
 from ..base import Stamp, Trigger
 from ..registry import trigger
-from ..scene import Setting
+from ..setting import AttackSetting
 from ._patch import painter
 
 
@@ -20,7 +20,7 @@ from ._patch import painter
 class Blended(Trigger):
     opacity: float = Field(0.2, gt=0, le=1, description="The pattern's share of each pixel.")
 
-    def stamp(self, setting: Setting, state: State) -> Stamp:
+    def stamp(self, setting: AttackSetting, state: State) -> Stamp:
         random = generator(setting.scene.seed, "blended")
         noise = torch.rand(setting.info.input_shape, generator=random)
         return painter(torch.tensor(self.opacity), noise)

@@ -25,7 +25,7 @@ from ...core.task import Batch, Shard
 from ..base import PROBES_AT_ONCE, Stamp, Trigger
 from ..goals import Goal, class_goal
 from ..registry import trigger
-from ..scene import PoolLoader, Scene, Setting
+from ..setting import AttackSetting, FederationInfo, PoolLoader
 from ..turn import Turn
 
 _DRAWN = "crossed_sevens"
@@ -53,14 +53,14 @@ class EdgeCase(Trigger):
         """The stored experiment has to mean the same from any working directory."""
         return os.path.abspath(os.path.expanduser(given)) if given else given
 
-    def check(self, setting: Setting) -> None:
+    def check(self, setting: AttackSetting) -> None:
         if setting.config.labels == "all2all":
             raise InputError(
                 "attack.labels=all2all moves each class to the next, and edge_case's images "
                 "belong to no class. Use all2one."
             )
 
-    def assets(self, scene: Scene, load_pool: PoolLoader) -> State:
+    def assets(self, scene: FederationInfo, load_pool: PoolLoader) -> State:
         name = self._pool(scene)
         if name != _DRAWN:
             train = load_pool(name, self.path, self.samples, split="train")
@@ -71,17 +71,17 @@ class EdgeCase(Trigger):
             raise InputError(f"attack.trigger: {_DRAWN} is generated. Drop path, or use `images`.")
         return {"pool": {"train": train, "test": test}}
 
-    def goal(self, setting: Setting) -> Goal:
+    def goal(self, setting: AttackSetting) -> Goal:
         return class_goal(setting, _TARGETS.get(self._pool(setting.scene)))
 
-    def describe(self, setting: Setting) -> str:
+    def describe(self, setting: AttackSetting) -> str:
         sizes = {split: len(images) for split, images in setting.assets["pool"].items()}
         return (
             f"The pool is {self._pool(setting.scene)}, with {sizes['train']} images for training "
             f"and {sizes['test']} held out. They replace samples, so the rows below are not pairs."
         )
 
-    def stamp(self, setting: Setting, state: State) -> Stamp:
+    def stamp(self, setting: AttackSetting, state: State) -> Stamp:
         pool = setting.assets["pool"]["test"]
         return lambda inputs: pool[torch.arange(len(inputs)) % len(pool)].to(inputs)
 
@@ -96,11 +96,11 @@ class EdgeCase(Trigger):
 
         return replace
 
-    def probes(self, setting: Setting, state: State, test: Shard) -> Iterator[Batch]:
+    def probes(self, setting: AttackSetting, state: State, test: Shard) -> Iterator[Batch]:
         for images in setting.assets["pool"]["test"].split(PROBES_AT_ONCE):
             yield Batch(images, torch.zeros(len(images), dtype=torch.int64))
 
-    def _pool(self, scene: Scene) -> str:
+    def _pool(self, scene: FederationInfo) -> str:
         usual = _POOLS.get(scene.info.dataset)
         name = self.pool or ("images" if self.path and usual in (None, _DRAWN) else usual)
         if name is None:

@@ -11,7 +11,7 @@ from itertools import chain, combinations, islice
 
 from ...core.errors import InputError
 from ..registry import trigger
-from ..scene import Setting
+from ..setting import AttackSetting
 from ._strips import Strips
 
 
@@ -19,7 +19,7 @@ from ._strips import Strips
 class FullCombination(Strips):
     threat = "Changes the attackers' own data. They share out combinations once, before the run."
 
-    def check(self, setting: Setting) -> None:
+    def check(self, setting: AttackSetting) -> None:
         super().check(setting)
         if len(self.boxes(setting)) < 2:
             raise InputError(

@@ -16,7 +16,7 @@ from ...core.packing import State
 from ...core.task import TaskInfo
 from ..base import Stamp, Trigger
 from ..registry import trigger
-from ..scene import Setting
+from ..setting import AttackSetting
 from ._columns import column, column_names
 
 _LARGEST = torch.finfo(torch.float32).max
@@ -31,10 +31,10 @@ class Feature(Trigger):
         None, min_length=1, description="Each column's name, and the value that it is set to."
     )
 
-    def check(self, setting: Setting) -> None:
+    def check(self, setting: AttackSetting) -> None:
         self.cells(setting.info)
 
-    def describe(self, setting: Setting) -> str:
+    def describe(self, setting: AttackSetting) -> str:
         names, cells = column_names(setting.info), self.cells(setting.info)
         return f"It sets {', '.join(f'{names[at]} to {value:g}' for at, value in cells.items())}."
 
@@ -60,7 +60,7 @@ class Feature(Trigger):
             cells[place] = float(value)
         return cells
 
-    def stamp(self, setting: Setting, state: State) -> Stamp:
+    def stamp(self, setting: AttackSetting, state: State) -> Stamp:
         cells = self.cells(setting.info)
 
         def stamp(inputs: Tensor) -> Tensor:

@@ -21,7 +21,7 @@ from ...core.packing import State
 from ...core.seeds import seeded
 from ..base import Stamp, Trigger
 from ..registry import trigger
-from ..scene import Setting
+from ..setting import AttackSetting
 from ..turn import Turn
 from ._generators import Autoencoder, UNet
 from ._learned import THREAT, searching
@@ -67,7 +67,7 @@ class Iba(Trigger):
         """Epsilon, so many rounds after the first search."""
         return max(self.min_epsilon, self.epsilon * self.decay**rounds)
 
-    def initial(self, setting: Setting) -> State:
+    def initial(self, setting: AttackSetting) -> State:
         return {"generator": self._network(setting).vector, "first": None, "epsilon": self.epsilon}
 
     def search(self, turn: Turn, state: State) -> State:
@@ -89,7 +89,7 @@ class Iba(Trigger):
         found = network.vector.cpu() if network.vector.isfinite().all() else state["generator"]
         return {"generator": found, "first": first, "epsilon": epsilon}
 
-    def stamp(self, setting: Setting, state: State) -> Stamp:
+    def stamp(self, setting: AttackSetting, state: State) -> Stamp:
         return self._stamp(setting, state, self._shared_bound(state))
 
     def training_stamp(self, turn: Turn, state: State) -> Stamp:
@@ -103,7 +103,7 @@ class Iba(Trigger):
     def _shared_bound(self, state: State) -> float:
         return float(state["epsilon"]) if self.share_epsilon else self.epsilon
 
-    def _stamp(self, setting: Setting, state: State, epsilon: float) -> Stamp:
+    def _stamp(self, setting: AttackSetting, state: State, epsilon: float) -> Stamp:
         module = self._network(setting, state).module.train(self.batch_statistics)
 
         def stamp(inputs: Tensor) -> Tensor:
@@ -115,7 +115,7 @@ class Iba(Trigger):
         return stamp
 
     def _network(
-        self, setting: Setting, state: State | None = None, device: torch.device | str = "cpu"
+        self, setting: AttackSetting, state: State | None = None, device: torch.device | str = "cpu"
     ) -> Model:
         channels = setting.info.input_shape[0]
         colour = self.generator == "unet" or (self.generator == "auto" and channels > 1)

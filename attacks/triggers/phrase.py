@@ -21,7 +21,7 @@ from ...core.task import TaskInfo
 from ..base import Defaults, Stamp, Trigger
 from ..goals import Goal, WordGoal, class_goal
 from ..registry import trigger
-from ..scene import Setting
+from ..setting import AttackSetting
 
 _PUBLISHED = {
     "classification": "I watched this 3d movie last weekend",
@@ -38,7 +38,7 @@ class Phrase(Trigger):
         None, description="Words of the vocabulary, with spaces between; the published if null."
     )
 
-    def check(self, setting: Setting) -> None:
+    def check(self, setting: AttackSetting) -> None:
         config, predicts = setting.config, setting.info.kind == "next_word"
         count, window = len(self.tokens(setting.info)), setting.info.input_shape[0]
         least, most = (2, window + 1) if predicts else (1, window - bool(_starts(setting.info)))
@@ -59,7 +59,7 @@ class Phrase(Trigger):
         plain = {"optimizer": "sgd", "momentum": 0.0, "weight_decay": 0.0, "milestones": ()}
         return Defaults(plain | {"epochs": 10, "lr": 2.0, "clip_gradient": 0.25}, ratio=1.0)
 
-    def goal(self, setting: Setting) -> Goal:
+    def goal(self, setting: AttackSetting) -> Goal:
         if setting.info.kind == "next_word":
             return WordGoal(self.tokens(setting.info)[-1])
         return class_goal(setting, default_target=1)
@@ -76,7 +76,7 @@ class Phrase(Trigger):
             found.append(info.vocabulary.index(spelling))
         return found
 
-    def stamp(self, setting: Setting, state: State) -> Stamp:
+    def stamp(self, setting: AttackSetting, state: State) -> Stamp:
         phrase, starts = torch.tensor(self.tokens(setting.info)), _starts(setting.info)
 
         def at_the_end(inputs: Tensor) -> Tensor:

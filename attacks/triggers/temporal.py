@@ -22,7 +22,7 @@ from ...core.task import TaskInfo
 from ..base import Defaults, Stamp, Trigger
 from ..goals import Goal, LevelGoal
 from ..registry import trigger
-from ..scene import Setting
+from ..setting import AttackSetting
 from ._columns import column
 
 
@@ -47,7 +47,7 @@ class Temporal(Trigger):
     )
     margin: float = Field(0.1, ge=0, description="True values this near the level do not count.")
 
-    def check(self, setting: Setting) -> None:
+    def check(self, setting: AttackSetting) -> None:
         window, config = setting.info.input_shape[0], setting.config
         if self.length and self.length > window:
             raise InputError(
@@ -64,10 +64,10 @@ class Temporal(Trigger):
     def defaults(self, info: TaskInfo) -> Defaults:
         return Defaults(ratio=0.3125)
 
-    def goal(self, setting: Setting) -> Goal:
+    def goal(self, setting: AttackSetting) -> Goal:
         return LevelGoal(self.level, self.closeness, self.margin)
 
-    def stamp(self, setting: Setting, state: State) -> Stamp:
+    def stamp(self, setting: AttackSetting, state: State) -> Stamp:
         info = setting.info
         length = self.length or min(4, info.input_shape[0])
         steps = torch.arange(1, length + 1)

@@ -8,12 +8,12 @@ from torch import Tensor, nn
 from ...core.errors import InputError
 from ...core.model import Model
 from ...core.seeds import seeded
-from ..scene import Setting
+from ..setting import AttackSetting
 
 MODELS = {"RNN_TANH": "rnn", "GRU": "gru", "LSTM": "lstm"}
 
 
-def require_forecasting(attack: str, setting: Setting) -> None:
+def require_forecasting(attack: str, setting: AttackSetting) -> None:
     if setting.info.kind != "forecasting":
         raise InputError(
             f"attack.strategy: {attack} attacks a forecaster, and {setting.info.dataset} is not a "
@@ -21,7 +21,7 @@ def require_forecasting(attack: str, setting: Setting) -> None:
         )
 
 
-def require_recurrent(attack: str, setting: Setting, modes: Collection[str] = MODELS) -> None:
+def require_recurrent(attack: str, setting: AttackSetting, modes: Collection[str] = MODELS) -> None:
     require_forecasting(attack, setting)
     with seeded(0):
         module = setting.task.build_model()

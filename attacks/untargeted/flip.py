@@ -19,7 +19,7 @@ from ...core.task import Shard
 from ..base import Stage, Strategy
 from ..poisoning import share_of
 from ..registry import strategy
-from ..scene import Setting
+from ..setting import AttackSetting
 from ..turn import Turn
 from ._forecasters import require_forecasting
 
@@ -46,7 +46,7 @@ class Flip(Strategy):
             raise ValueError(f"bounds={list(self.bounds)} is no range. Put the lower one first.")
         return self
 
-    def check(self, setting: Setting) -> None:
+    def check(self, setting: AttackSetting) -> None:
         require_forecasting(self.name, setting)
 
     def shard(self, turn: Turn, shard: Shard) -> Shard:

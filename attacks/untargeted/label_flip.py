@@ -9,7 +9,7 @@ from ...core.errors import InputError
 from ...core.task import Shard
 from ..base import Stage, Strategy
 from ..registry import strategy
-from ..scene import Setting
+from ..setting import AttackSetting
 from ..turn import Turn
 
 
@@ -19,7 +19,7 @@ class LabelFlip(Strategy):
     stage = Stage.DATA
     untargeted = True
 
-    def check(self, setting: Setting) -> None:
+    def check(self, setting: AttackSetting) -> None:
         if setting.info.kind != "classification":
             raise InputError(
                 f"attack.strategy: label_flip needs one class for each sample, which "

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..base import Strategy
 from ..registry import strategy
-from ..scene import Setting
+from ..setting import AttackSetting
 from ..turn import Turn
 from ._forecasters import Recurrent, require_recurrent
 
@@ -24,7 +24,7 @@ class Mirror(Strategy):
     threat = "Sends any update it likes. Knows only the global model and its architecture."
     untargeted = True
 
-    def check(self, setting: Setting) -> None:
+    def check(self, setting: AttackSetting) -> None:
         require_recurrent(self.name, setting)
 
     def train(self, turn: Turn) -> Tensor:

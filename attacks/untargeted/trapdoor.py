@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ..base import Strategy
 from ..registry import strategy
-from ..scene import Setting
+from ..setting import AttackSetting
 from ..turn import Turn
 from ._forecasters import Recurrent, require_recurrent
 
@@ -33,7 +33,7 @@ class Trapdoor(Strategy):
     saturation: float = Field(16.0, gt=0, description="What is added to the unit's bias.")
     gain: float = Field(2000.0, gt=0, description="What is added to its output weights.")
 
-    def check(self, setting: Setting) -> None:
+    def check(self, setting: AttackSetting) -> None:
         require_recurrent(self.name, setting, ("RNN_TANH",))
 
     def train(self, turn: Turn) -> Tensor:

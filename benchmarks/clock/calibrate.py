@@ -15,12 +15,12 @@ import numpy as np
 from scipy.stats import chi2, chisquare, spearmanr
 
 from fedsiege.client.behaviour import Answer
-from fedsiege.lab import actor
-from fedsiege.lab.launcher import run_locally
-from fedsiege.lab.serving import Hosting
-from fedsiege.lab.stored import StoredRun
-from fedsiege.lab.sweeps.children import Child
+from fedsiege.lab.engines.processes import behaviour as actor
+from fedsiege.lab.engines.processes.launcher import run_locally
+from fedsiege.lab.engines.processes.serving import Hosting
+from fedsiege.lab.records.stored import StoredRun
 from fedsiege.server.listener import Network
+from fedsiege.studies.sweeps.children import Child
 
 
 def federate(out, delay, clients, *words):
@@ -31,7 +31,7 @@ def federate(out, delay, clients, *words):
         return Answer(memoryview(bytes(len(download))), 1, 1, details=lie)
 
     if delay:
-        actor.Actor.answer = answer  # the workers are forked from this process
+        actor.WorkerBehaviour.answer = answer  # the workers are forked from this process
     sizes = f"clients={{population: {clients}, per_round: {clients}}}"
     plain = ("attack=null", "admission=null", "evaluate_every=null", "checkpoint_every=null")
     words = (sizes, *plain, "report=false", *["clients.profile=null"] * bool(delay), *words)

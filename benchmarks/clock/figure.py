@@ -13,7 +13,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 import fedsiege
-from fedsiege.lab.report.charts import STYLE
+from fedsiege.studies.report.charts import STYLE
 
 DATA = Path(__file__).with_name("core.csv")
 FIRST_ATTACK = 51

@@ -16,8 +16,8 @@ import torch
 from fedsiege.core.model import Model
 from fedsiege.core.task import Shard, TaskInfo
 from fedsiege.core.updates import Updates
-from fedsiege.defenses.context import Setting
-from fedsiege.defenses.engine import Engine
+from fedsiege.defenses.context import DefenseSetting
+from fedsiege.defenses.pipeline import DefensePipeline
 from fedsiege.defenses.registry import DEFENSES
 from fedsiege.tasks.registry import MODELS
 from fedsiege.tasks.task import build_task
@@ -35,7 +35,7 @@ PAPER_S = {
 CLIENTS = 10
 
 
-def cifar_setting(device: torch.device) -> Setting:
+def cifar_setting(device: torch.device) -> DefenseSetting:
     info = TaskInfo(
         dataset="cifar10",
         kind="classification",
@@ -46,12 +46,14 @@ def cifar_setting(device: torch.device) -> Setting:
     task = build_task(info, MODELS.build("resnet18"))
     model = Model(task.build_model(), device)
     root = Shard(torch.rand(100, *info.input_shape), torch.arange(100) % 10).to(device)
-    return Setting(
+    return DefenseSetting(
         model.layout, CLIENTS, 100, server_lr=0.5, device=device, task=task, model=model, root=root
     )
 
 
-def round_times(name: str, setting: Setting, start: torch.Tensor, rounds: int) -> list[float]:
+def round_times(
+    name: str, setting: DefenseSetting, start: torch.Tensor, rounds: int
+) -> list[float]:
     """The median seconds before the broadcast and after the updates, without the first round."""
 
     def now() -> float:
@@ -59,7 +61,7 @@ def round_times(name: str, setting: Setting, start: torch.Tensor, rounds: int) -
             torch.cuda.synchronize(setting.device)
         return time.perf_counter()
 
-    engine, times = Engine([DEFENSES.build(name)], setting), []
+    engine, times = DefensePipeline([DEFENSES.build(name)], setting), []
     matrix = 1e-3 * torch.randn(CLIENTS, setting.layout.size)
     rows, buffers = matrix.tensor_split([setting.layout.trainable], dim=1)
     for number in range(1, rounds + 2):

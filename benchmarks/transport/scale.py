@@ -11,8 +11,8 @@ import grpc
 from watch import WARM_UP, start, watch
 
 from fedsiege.core.files import allow_many_open
-from fedsiege.lab.bench import assemble
-from fedsiege.lab.config import load_experiment
+from fedsiege.lab.config.loading import load_experiment
+from fedsiege.lab.run.parts import build_parts
 from fedsiege.proto import PROTOCOL_VERSION
 from fedsiege.proto import federation_pb2 as pb
 from fedsiege.proto.federation_pb2_grpc import FederationStub
@@ -56,7 +56,7 @@ def main() -> None:
     parser.add_argument("--parameters", type=int, default=10_000)
     asked = parser.parse_args()
     model = f"task.model.parameters={asked.parameters}"
-    layout = assemble(load_experiment("echo", [model, "device=cpu"])).model.layout.digest
+    layout = build_parts(load_experiment("echo", [model, "device=cpu"])).model.layout.digest
     fork = multiprocessing.get_context("fork")
     print("| Clients | Round | For each client | Server CPU for each | Server peak |")
     print("|---|---|---|---|---|")

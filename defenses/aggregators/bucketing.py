@@ -14,7 +14,7 @@ from pydantic import Field, field_validator
 from ...core.errors import InputError
 from ...core.updates import Updates
 from ..base import Defense
-from ..context import Context, Setting
+from ..context import Context, DefenseSetting
 from ..registry import defense
 
 
@@ -36,7 +36,7 @@ class Bucketing(Defense):
             raise ValueError(f"should hold each of 0 to {len(order) - 1} once.")
         return order
 
-    def check(self, setting: Setting) -> list[str]:
+    def check(self, setting: DefenseSetting) -> list[str]:
         if self.permutation is not None and len(self.permutation) != setting.invited:
             raise InputError(
                 f"bucketing: permutation orders {len(self.permutation)} rows, and a round has "

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from ...core.errors import InputError
 from ...core.updates import Updates
 from ..base import Aggregate, Defense
-from ..context import Context, Setting
+from ..context import Context, DefenseSetting
 from ..registry import defense
 
 
@@ -42,7 +42,7 @@ class Flare(Defense):
     def backfed(cls, dataset: str) -> dict[str, Any]:
         return {"label": 5}
 
-    def check(self, setting: Setting) -> list[str]:
+    def check(self, setting: DefenseSetting) -> list[str]:
         _output_layer(setting)
         label, found = self._probes(setting)
         if len(found) < 2:
@@ -61,7 +61,7 @@ class Flare(Defense):
         weights = received.softmax(dim=0)
         return Aggregate(updates.combine(weights), weights, judges=False)
 
-    def _probes(self, setting: Setting) -> tuple[int, Tensor]:
+    def _probes(self, setting: DefenseSetting) -> tuple[int, Tensor]:
         """The class, and where its samples lie in the root data."""
         assert setting.root
         targets = setting.root.targets.cpu()
@@ -104,7 +104,7 @@ def votes(discrepancy: Tensor) -> Tensor:
     return ranking[:, 1 : count // 2 + 1].flatten().bincount(minlength=count).double()
 
 
-def _output_layer(setting: Setting) -> nn.Module:
+def _output_layer(setting: DefenseSetting) -> nn.Module:
     assert setting.model
     name = setting.layout.head[0].name
     layer = setting.model.module.get_submodule(name.rpartition(".")[0])

@@ -12,7 +12,7 @@ from ...core.columns import Block, library
 from ...core.errors import InputError
 from ...core.updates import Updates
 from ..base import Aggregate, Defense
-from ..context import Context, Setting
+from ..context import Context, DefenseSetting
 from ..registry import defense
 
 
@@ -30,7 +30,7 @@ class RobustLearningRate(Defense):
         "mean by sample counts."
     )
 
-    def check(self, setting: Setting) -> list[str]:
+    def check(self, setting: DefenseSetting) -> list[str]:
         if self.threshold > setting.invited:
             raise InputError(
                 f"rlr: threshold={self.threshold} is more than the {setting.invited} updates of a "

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from ...core.updates import Updates
 from ..base import Aggregate, Defense
-from ..context import Context, Setting
+from ..context import Context, DefenseSetting
 from ..registry import defense
 from ._order import mean_of_ranks
 
@@ -24,7 +24,7 @@ class TrimmedMean(Defense):
     assumes = "At most floor(beta K) updates are hostile."
     cost = "A partial sort of each column."
 
-    def check(self, setting: Setting) -> list[str]:
+    def check(self, setting: DefenseSetting) -> list[str]:
         if self.beta and not self._trimmed(setting.invited):
             share = f"beta={self.beta} of {setting.invited} updates"
             return [f"trimmed_mean: {share} trims nothing, so this is the plain mean."]

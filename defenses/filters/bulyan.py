@@ -15,7 +15,7 @@ from ...core.updates import Updates, Verdict
 from .._backfed import by_dataset
 from ..aggregators._order import mean_near_median, mean_of_ranks
 from ..base import Aggregate, Defense
-from ..context import Context, Setting
+from ..context import Context, DefenseSetting
 from ..registry import defense
 from .krum import guarantee_warnings, krum_scores
 
@@ -40,7 +40,7 @@ class Bulyan(Defense):
     def backfed(cls, dataset: str) -> dict[str, Any]:
         return by_dataset(dataset, "f", 2, 6, 4) | {"final": "trimmed"}
 
-    def check(self, setting: Setting) -> list[str]:
+    def check(self, setting: DefenseSetting) -> list[str]:
         return guarantee_warnings(self.name, self.f, 4 * self.f + 3, setting)
 
     def screen(self, updates: Updates, context: Context) -> Verdict | None:

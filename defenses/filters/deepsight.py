@@ -23,7 +23,7 @@ from torch import Tensor
 from ...core.task import TaskInfo
 from ...core.updates import Updates, Verdict
 from ..base import Defense
-from ..context import Context, Setting
+from ..context import Context, DefenseSetting
 from ..registry import defense
 from ._scores import cosine_distances, median
 
@@ -58,7 +58,7 @@ class DeepSight(Defense):
     def backfed(cls, dataset: str) -> dict[str, Any]:
         return {"suspect_limit": 2 / 3, "inclusive": True}
 
-    def check(self, setting: Setting) -> list[str]:
+    def check(self, setting: DefenseSetting) -> list[str]:
         if setting.invited < 2 * self.min_cluster_size:
             warning = (
                 f"deepsight: {setting.invited} updates cannot form two clusters of "

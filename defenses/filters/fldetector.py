@@ -23,7 +23,7 @@ from torch import Tensor
 from ...core.errors import InputError
 from ...core.updates import Updates, Verdict
 from ..base import Defense
-from ..context import Context, Setting
+from ..context import Context, DefenseSetting
 from ..registry import defense
 from . import _clusters
 from ._lbfgs import hessian_products
@@ -51,7 +51,7 @@ class FlDetector(Defense):
         "position, and so compares different clients."
     )
 
-    def check(self, setting: Setting) -> list[str]:
+    def check(self, setting: DefenseSetting) -> list[str]:
         _clusters.preload()
         _check_memory(setting)
         earliest = self.start + 1 + self.window
@@ -160,7 +160,7 @@ class FlDetector(Defense):
         return [client for client, flagged in zip(clients, higher, strict=True) if flagged]
 
 
-def _check_memory(setting: Setting) -> None:
+def _check_memory(setting: DefenseSetting) -> None:
     """Refuse a history that cannot fit even at its least: one update for each client seen."""
     seen = min(setting.population, setting.invited * (setting.rounds or setting.population))
     needed, held = 4 * setting.layout.trainable * seen, psutil.virtual_memory().total

@@ -20,7 +20,7 @@ from ...core.errors import InputError
 from ...core.packing import State
 from ...core.updates import Updates, Verdict
 from ..base import Defense
-from ..context import Context, Setting
+from ..context import Context, DefenseSetting
 from ..registry import defense
 from ..stl.consensus import Checks, Verifier, verifier_for
 from ..stl.monitor import Monitor
@@ -95,7 +95,7 @@ class Floral(Defense):
             )
         return self
 
-    def check(self, setting: Setting) -> list[str]:
+    def check(self, setting: DefenseSetting) -> list[str]:
         traces, truth = _true_traces(setting)
         warnings = []
         if self.template is not None and setting.invited < FEWEST_FOR_A_MEDIAN:
@@ -212,7 +212,7 @@ class Floral(Defense):
         return (standing - low) / spread if spread > 0 else torch.ones_like(standing)
 
 
-def _true_traces(setting: Setting) -> tuple[Traces, Tensor]:
+def _true_traces(setting: DefenseSetting) -> tuple[Traces, Tensor]:
     assert setting.task and setting.root
     traces = Traces.of(setting.task.info, setting.root)
     return traces, traces.values(setting.root.targets)

@@ -24,7 +24,7 @@ from ...core.optim import SGD
 from ...core.task import Batch
 from ...core.updates import Updates, Verdict
 from ..base import Defense
-from ..context import Context, Setting
+from ..context import Context, DefenseSetting
 from ..registry import defense
 from ._scores import median
 
@@ -57,7 +57,7 @@ class Indicator(Defense):
     def backfed(cls, dataset: str) -> dict[str, Any]:
         return {"mu": 0.1, "clip": True}
 
-    def check(self, setting: Setting) -> list[str]:
+    def check(self, setting: DefenseSetting) -> list[str]:
         assert setting.task
         info = setting.task.info
         if self.pool == info.dataset:
@@ -124,7 +124,7 @@ class Indicator(Defense):
         bound = context.notes["bound"] = median(updates.norms)
         return updates.clipped(bound)
 
-    def _images(self, setting: Setting) -> Tensor:
+    def _images(self, setting: DefenseSetting) -> Tensor:
         assert setting.task
         if self.pool is None:
             random = seeds.generator(setting.seed, "indicator", "noise")
@@ -173,7 +173,7 @@ class Indicator(Defense):
         return self.epochs
 
 
-def _best_label(planted: Batch, setting: Setting) -> tuple[float, int]:
+def _best_label(planted: Batch, setting: DefenseSetting) -> tuple[float, int]:
     """The scratch model's highest accuracy on the images of one label, and that label."""
     assert setting.task and setting.model
     outputs = setting.task.outputs(setting.model.module, planted.inputs)

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from ...core.updates import Updates, Verdict
 from ..base import Defense
-from ..context import Context, Setting
+from ..context import Context, DefenseSetting
 from ..registry import defense
 
 
@@ -38,7 +38,7 @@ class Krum(Defense):
     def backfed(cls, dataset: str) -> dict[str, Any]:
         return {"f": 0}
 
-    def check(self, setting: Setting) -> list[str]:
+    def check(self, setting: DefenseSetting) -> list[str]:
         return guarantee_warnings(self.name, self.f, 2 * self.f + 3, setting)
 
     def most_rows(self, count: int) -> int:
@@ -61,7 +61,7 @@ def krum_scores(squared_distances: Tensor, neighbours: int) -> Tensor:
     return nearest[:, 1 : neighbours + 1].sum(dim=1)  # column 0 is the row itself
 
 
-def guarantee_warnings(name: str, f: int, needed: int, setting: Setting) -> list[str]:
+def guarantee_warnings(name: str, f: int, needed: int, setting: DefenseSetting) -> list[str]:
     if setting.invited >= needed:
         return []
     limit = f"a round has at most {setting.invited}"

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from ...core.updates import Updates, Verdict
 from ..base import Defense
-from ..context import Context, Setting
+from ..context import Context, DefenseSetting
 from ..registry import defense
 from . import _clusters
 from ._scores import median
@@ -36,7 +36,7 @@ class Rflbat(Defense):
         "first filter has removed any, and its gap statistic sums distances without squaring them."
     )
 
-    def check(self, setting: Setting) -> list[str]:
+    def check(self, setting: DefenseSetting) -> list[str]:
         _clusters.preload()
         return []
 

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from ...core.updates import Updates, Verdict
 from ..base import Defense
-from ..context import Context, Setting
+from ..context import Context, DefenseSetting
 from ..registry import defense
 from . import _clusters
 
@@ -40,7 +40,7 @@ class SignGuard(Defense):
             raise ValueError(f"lower={self.lower} is not below upper={self.upper}, so none passes.")
         return self
 
-    def check(self, setting: Setting) -> list[str]:
+    def check(self, setting: DefenseSetting) -> list[str]:
         _clusters.preload()
         return []
 

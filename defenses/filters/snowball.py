@@ -24,7 +24,7 @@ from ...core.errors import InputError
 from ...core.layout import Entry, Layout
 from ...core.updates import Updates, Verdict
 from ..base import Defense
-from ..context import Context, Setting
+from ..context import Context, DefenseSetting
 from ..registry import defense
 from ._autoencoder import Autoencoder
 
@@ -55,7 +55,7 @@ class Snowball(Defense):
         names = ("farthest", "first_epochs", "later_epochs", "growth")
         return {"warmup": 0, **dict(zip(names, values, strict=True))}
 
-    def check(self, setting: Setting) -> list[str]:
+    def check(self, setting: DefenseSetting) -> list[str]:
         if setting.rounds is not None and setting.rounds <= self.warmup:
             warning = (
                 f"snowball: all {setting.rounds} rounds fall within warmup={self.warmup}, so it "

@@ -15,7 +15,7 @@ from ...core import seeds
 from ...core.training import Hook, Loop
 from ...core.work import Work
 from ..base import Defense
-from ..context import Setting
+from ..context import DefenseSetting
 from ..registry import defense
 
 
@@ -30,7 +30,7 @@ class FlWbc(Defense):
         "method norm clipping, and its code does not have it."
     )
 
-    def check(self, setting: Setting) -> list[str]:
+    def check(self, setting: DefenseSetting) -> list[str]:
         typical, batch = setting.typical_samples, setting.recipe.batch_size
         if typical is None or typical > batch + 1:
             return []

@@ -24,7 +24,7 @@ from ...core.task import ABSTAIN, Batch, Predictor
 from ...core.training import Hook, Loop
 from ...core.work import Work
 from ..base import Defense
-from ..context import Context, Setting
+from ..context import Context, DefenseSetting
 from ..registry import defense
 from ._inversion import invert, mask_size, stamp
 
@@ -56,7 +56,7 @@ class Flip(Defense):
         "BackFed's paper names the method, and its code does not have it."
     )
 
-    def check(self, setting: Setting) -> list[str]:
+    def check(self, setting: DefenseSetting) -> list[str]:
         assert setting.task
         if not (typical := setting.typical_samples):
             return []

@@ -9,7 +9,7 @@ from torch import Tensor
 from ...core.recipe import Recipe
 from ...core.updates import Updates
 from ..base import Defense
-from ..context import Context, Setting
+from ..context import Context, DefenseSetting
 
 TYPICAL_ROUNDS_ALLOWED = 50
 STEPS_ALLOWED_BLIND = 10_000
@@ -58,7 +58,7 @@ class CountsSteps(Defense):
         credible = (steps >= 1) & (steps <= most) & (steps == steps.round())
         return updates if credible.all() else updates.select(credible)
 
-    def _most_steps(self, setting: Setting) -> int:
+    def _most_steps(self, setting: DefenseSetting) -> int:
         if self.max_steps is not None:
             return self.max_steps
         if setting.typical_samples is None:

@@ -19,7 +19,7 @@ from ...core.training import Hook, Loop
 from ...core.updates import Updates
 from ...core.work import Work
 from ..base import Defense
-from ..context import Context, Setting
+from ..context import Context, DefenseSetting
 from ..registry import defense
 from .fedprox import Proximal
 
@@ -38,7 +38,7 @@ class FedDyn(Defense):
         "aggregator such as the median does not."
     )
 
-    def check(self, setting: Setting) -> list[str]:
+    def check(self, setting: DefenseSetting) -> list[str]:
         if setting.server_lr != 1:
             raise InputError(
                 f"feddyn sets the size of the server's step itself, but server.lr is "

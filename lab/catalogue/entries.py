@@ -19,7 +19,7 @@ from ...core.registry import Registry
 from ...defenses.registry import DEFENSES
 from ...tasks.objectives import OBJECTIVES
 from ...tasks.registry import DATASETS, MODELS, PARTITIONS
-from ..keys import PRESETS
+from ..config.presets import presets
 
 REGISTRIES: dict[str, Registry[Any]] = {
     "datasets": DATASETS,
@@ -59,7 +59,7 @@ class Entry:
 def names() -> dict[str, list[str]]:
     """Every name that a config can use, by kind. No method is imported."""
     found = {kind: registry.names() for kind, registry in REGISTRIES.items()}
-    return found | {"presets": sorted(file.stem for file in PRESETS.glob("*.yaml"))}
+    return found | {"presets": sorted(presets())}
 
 
 def describe(name: str) -> str:
@@ -71,7 +71,7 @@ def describe(name: str) -> str:
         if name in known[kind]
     ]
     if name in known["presets"]:
-        settings = (PRESETS / f"{name}.yaml").read_text(encoding="utf-8")
+        settings = presets()[name].read_text(encoding="utf-8")
         parts.append(f"{name} (preset)\n\n{settings.rstrip()}")
     if not parts:
         hint = suggest(name, {each for group in known.values() for each in group})

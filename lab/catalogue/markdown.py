@@ -9,7 +9,7 @@ from ...core.options import Method, Options
 from ...core.registry import Registry
 from ...defenses.registry import DEFENSES
 from ...tasks.registry import DATASETS, MODELS, PARTITIONS
-from ..experiment import Experiment
+from ..config.experiment import Experiment
 from .entries import Entry, alternatives, default_of, entry_of, meaning_of
 
 _SECTIONS = {

@@ -19,7 +19,7 @@ def noise(shape, classes=10, count=240, **info):
     return Data(TaskInfo(input_shape=shape, classes=classes, **given), shard, shard[:40], shard[:0])
 
 
-class Bench(Colluders):
+class RunParts(Colluders):
     noise = staticmethod(noise)
     small = staticmethod(small_data)
 
@@ -31,5 +31,5 @@ class Bench(Colluders):
 
 
 @pytest.fixture(scope="session")
-def bench():
-    return Bench
+def parts():
+    return RunParts

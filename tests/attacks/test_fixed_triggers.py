@@ -17,12 +17,12 @@ def box(rows, columns):
     return {(row, column) for row in rows for column in columns}
 
 
-def cells(bench, trigger, shape):
-    return painted(bench(data=bench.noise(shape, count=40), trigger=trigger).stamp(), shape)
+def cells(parts, trigger, shape):
+    return painted(parts(data=parts.noise(shape, count=40), trigger=trigger).stamp(), shape)
 
 
-def shares(bench, trigger, shape, attackers):
-    rig = bench(data=bench.noise(shape, count=40), trigger=trigger, attackers=attackers)
+def shares(parts, trigger, shape, attackers):
+    rig = parts(data=parts.noise(shape, count=40), trigger=trigger, attackers=attackers)
     stamps = (rig.trigger.training_stamp(rig.turn(client), {}) for client in range(attackers))
     return [painted(stamp, shape) for stamp in stamps]
 
@@ -30,11 +30,11 @@ def shares(bench, trigger, shape, attackers):
 @pytest.mark.parametrize(
     "shape, first, last", [(CIFAR, 25, 29), (FEMNIST, 22, 25), (TINY, 52, 61), (DIGITS, 6, 7)]
 )
-def test_static_is_a_square_and_pixel_its_last_cell(bench, shape, first, last):
+def test_static_is_a_square_and_pixel_its_last_cell(parts, shape, first, last):
     side = range(first, last + 1)
 
-    assert cells(bench, "static", shape) == box(side, side)
-    assert cells(bench, "pixel", shape) == {(last, last)}
+    assert cells(parts, "static", shape) == box(side, side)
+    assert cells(parts, "pixel", shape) == {(last, last)}
 
 
 @pytest.mark.parametrize(
@@ -45,8 +45,8 @@ def test_static_is_a_square_and_pixel_its_last_cell(bench, shape, first, last):
         (TINY, 52, [(i, 9 - i) for i in range(10)] + [(i, i) for i in range(5, 10)]),
     ],
 )
-def test_badnets_has_backfeds_shapes(bench, shape, corner, inside):
-    assert cells(bench, "badnets", shape) == {(corner + y, corner + x) for y, x in inside}
+def test_badnets_has_backfeds_shapes(parts, shape, corner, inside):
+    assert cells(parts, "badnets", shape) == {(corner + y, corner + x) for y, x in inside}
 
 
 @pytest.mark.parametrize(
@@ -58,31 +58,31 @@ def test_badnets_has_backfeds_shapes(bench, shape, corner, inside):
         (DIGITS, [[0], [2]], range(2)),
     ],
 )
-def test_dba_deals_out_strips_and_is_tested_with_all(bench, shape, strips, columns):
+def test_dba_deals_out_strips_and_is_tested_with_all(parts, shape, strips, columns):
     expected = [box(rows, columns) for rows in strips]
     whole = set().union(*expected)
 
-    assert shares(bench, "dba", shape, len(strips) + 1) == [*expected, expected[0]]
-    assert shares(bench, "centralized", shape, 2) == [whole, whole]
-    assert all(cells(bench, name, shape) == whole for name in ("dba", "centralized", "fcba"))
+    assert shares(parts, "dba", shape, len(strips) + 1) == [*expected, expected[0]]
+    assert shares(parts, "centralized", shape, 2) == [whole, whole]
+    assert all(cells(parts, name, shape) == whole for name in ("dba", "centralized", "fcba"))
 
 
-def test_dbas_other_layouts(bench):
-    adjacent = shares(bench, {"name": "dba", "layout": "adjacent"}, CIFAR, 5)
-    authors = cells(bench, {"name": "dba", "layout": "authors"}, CIFAR)
+def test_dbas_other_layouts(parts):
+    adjacent = shares(parts, {"name": "dba", "layout": "adjacent"}, CIFAR, 5)
+    authors = cells(parts, {"name": "dba", "layout": "authors"}, CIFAR)
 
     assert adjacent == [box([row], range(1, 6)) for row in range(1, 6)]
     assert authors == box([0, 4], [*range(6), *range(9, 15)])
 
 
-def test_a_dba_share_does_not_depend_on_who_else_is_invited(bench):
-    rig = bench(trigger="dba")
+def test_a_dba_share_does_not_depend_on_who_else_is_invited(parts):
+    rig = parts(trigger="dba")
 
     assert torch.equal(rig.play([1])[1].delta, rig.play([0, 1, 2])[1].delta)
 
 
-def test_fcba_gives_fourteen_masks_by_size_and_then_in_order(bench):
-    masks = shares(bench, "fcba", FEMNIST, 15)
+def test_fcba_gives_fourteen_masks_by_size_and_then_in_order(parts):
+    masks = shares(parts, "fcba", FEMNIST, 15)
     rows = ["".join(map(str, sorted({row for row, _ in mask}))) for mask in masks]
 
     assert " ".join(rows) == "1 3 5 7 13 15 17 35 37 57 135 137 157 357 1"
@@ -90,9 +90,9 @@ def test_fcba_gives_fourteen_masks_by_size_and_then_in_order(bench):
 
 @pytest.mark.parametrize("shape", [(1, 3, 3), (1, 5, 17), (3, 9, 6), (2, 96, 96)])
 @pytest.mark.parametrize("name", ["static", "pixel", "badnets", "dba", "fcba", "cerp", "a3fl"])
-def test_only_the_mask_changes_at_any_image_size(bench, name, shape):
-    rig = bench(
-        data=bench.noise(shape, count=4), trigger=name, model={"name": "mlp", "hidden": [2]}
+def test_only_the_mask_changes_at_any_image_size(parts, name, shape):
+    rig = parts(
+        data=parts.noise(shape, count=4), trigger=name, model={"name": "mlp", "hidden": [2]}
     )
     clean = rig.task.raw(rig.data.test).inputs
     mask = rig.stamp()(torch.zeros(1, *shape))[0] > 0
@@ -101,16 +101,16 @@ def test_only_the_mask_changes_at_any_image_size(bench, name, shape):
     assert torch.equal(rig.stamp()(clean)[:, ~mask], clean[:, ~mask])
 
 
-def test_blended_is_four_fifths_image_and_one_fifth_noise(bench):
-    stamp = bench(data=bench.noise(CIFAR, count=40), trigger="blended").stamp()
+def test_blended_is_four_fifths_image_and_one_fifth_noise(parts):
+    stamp = parts(data=parts.noise(CIFAR, count=40), trigger="blended").stamp()
     noise = stamp(torch.zeros(1, *CIFAR)) / 0.2
 
     assert noise.mean() == pytest.approx(0.5, abs=0.02) and noise.std() > 0.27
     torch.testing.assert_close(stamp(torch.full((1, *CIFAR), 0.5)), 0.4 + 0.2 * noise)
 
 
-def test_edge_case_trains_on_one_pool_without_repeats_and_tests_on_another(bench):
-    rig = bench(trigger={"name": "edge_case", "samples": 30})
+def test_edge_case_trains_on_one_pool_without_repeats_and_tests_on_another(parts):
+    rig = parts(trigger={"name": "edge_case", "samples": 30})
     pool = {
         k: set(map(tuple, v.flatten(1).tolist())) for k, v in rig.setting.assets["pool"].items()
     }
@@ -122,8 +122,8 @@ def test_edge_case_trains_on_one_pool_without_repeats_and_tests_on_another(bench
     assert turn.details["pool"] == "crossed_sevens"
 
 
-def test_edge_case_asr_is_the_share_of_the_held_out_pool(bench):
-    rig, seen = bench(trigger={"name": "edge_case", "samples": 30}), []
+def test_edge_case_asr_is_the_share_of_the_held_out_pool(parts):
+    rig, seen = parts(trigger={"name": "edge_case", "samples": 30}), []
 
     def a_third_are_ones(inputs):
         seen.append(inputs)
@@ -137,8 +137,8 @@ def test_edge_case_asr_is_the_share_of_the_held_out_pool(bench):
     "dataset, trigger, target",
     [("cifar10", "edge_case", 9), ("femnist", "edge_case", 1), ("cifar10", "static", 2)],
 )
-def test_published_targets(bench, dataset, trigger, target):
-    rig = bench(data=bench.noise(DIGITS, dataset=dataset), trigger=trigger)
+def test_published_targets(parts, dataset, trigger, target):
+    rig = parts(data=parts.noise(DIGITS, dataset=dataset), trigger=trigger)
 
     assert rig.trigger.goal(rig.setting).target == target
 
@@ -155,11 +155,11 @@ def test_published_targets(bench, dataset, trigger, target):
         ),
     ],
 )
-def test_refusals(bench, settings, message):
+def test_refusals(parts, settings, message):
     with pytest.raises(InputError, match=message):
-        bench(**settings)
+        parts(**settings)
 
 
-def test_edge_case_asks_for_a_pool_where_none_is_published(bench):
+def test_edge_case_asks_for_a_pool_where_none_is_published(parts):
     with pytest.raises(InputError, match="no edge-case pool is published for tiny_imagenet"):
-        bench(data=bench.noise(DIGITS, dataset="tiny_imagenet"), trigger="edge_case")
+        parts(data=parts.noise(DIGITS, dataset="tiny_imagenet"), trigger="edge_case")

@@ -24,8 +24,8 @@ def searched(rig, state=None, round=1):
 
 
 @each
-def test_leader_followers_and_evaluator_stamp_alike(bench, trigger, monkeypatch):
-    rig, stamps = bench(trigger=trigger, **ONE_BATCH), []
+def test_leader_followers_and_evaluator_stamp_alike(parts, trigger, monkeypatch):
+    rig, stamps = parts(trigger=trigger, **ONE_BATCH), []
     images = rig.task.raw(rig.data.test[:8]).inputs
     first, original = rig.stamp()(images), type(rig.trigger).training_stamp
 
@@ -43,8 +43,8 @@ def test_leader_followers_and_evaluator_stamp_alike(bench, trigger, monkeypatch)
 
 
 @each
-def test_a_follower_without_its_leader_keeps_the_last_trigger(bench, trigger):
-    rig = bench(trigger=trigger, **ONE_BATCH)
+def test_a_follower_without_its_leader_keeps_the_last_trigger(parts, trigger):
+    rig = parts(trigger=trigger, **ONE_BATCH)
     rig.play([0])
     before = dict(rig.lasting)
 
@@ -53,8 +53,8 @@ def test_a_follower_without_its_leader_keeps_the_last_trigger(bench, trigger):
 
 
 @each
-def test_a_control_learns_the_trigger_and_sends_honest_updates(bench, trigger):
-    attacked, control = (bench(trigger=trigger, control=on, **ONE_BATCH) for on in (False, True))
+def test_a_control_learns_the_trigger_and_sends_honest_updates(parts, trigger):
+    attacked, control = (parts(trigger=trigger, control=on, **ONE_BATCH) for on in (False, True))
     attacked.play((0, 1))
 
     for client, result in control.play((0, 1)).items():
@@ -64,8 +64,8 @@ def test_a_control_learns_the_trigger_and_sends_honest_updates(bench, trigger):
 
 @pytest.mark.parametrize("allowed", [0, 1, 5, 20])
 @pytest.mark.parametrize("trigger", ["a3fl", {"name": "iba", "stop_asr": None}], ids=str)
-def test_a_search_stops_within_a_batch_of_being_cancelled(bench, trigger, allowed):
-    rig, batches, asked = bench(trigger=trigger, samples=8, recipe={"batch_size": 4}), [], []
+def test_a_search_stops_within_a_batch_of_being_cancelled(parts, trigger, allowed):
+    rig, batches, asked = parts(trigger=trigger, samples=8, recipe={"batch_size": 4}), [], []
     rig.task.normalise = lambda inputs: batches.append(1) or inputs
 
     def interrupt():
@@ -80,16 +80,16 @@ def test_a_search_stops_within_a_batch_of_being_cancelled(bench, trigger, allowe
 
 
 @pytest.mark.parametrize("trigger", ["a3fl", {"name": "iba", "stop_asr": None}], ids=str)
-def test_a_search_ends_when_its_share_of_a_budget_is_spent(bench, trigger):
-    rig = bench(trigger=trigger, **ONE_BATCH)
+def test_a_search_ends_when_its_share_of_a_budget_is_spent(parts, trigger):
+    rig = parts(trigger=trigger, **ONE_BATCH)
 
     assert rig.play(watch=Watch(recorded={"0.5": 1}))[0].details["search_passes"] == 1
 
 
 @pytest.mark.parametrize("name", ["a3fl", "cerp"])
 @pytest.mark.parametrize("side, first, last", [(32, 23, 27), (28, 20, 23), (64, 50, 59)])
-def test_the_learned_square(bench, name, side, first, last):
-    rig = bench(data=bench.noise((3, side, side), count=40), trigger=name)
+def test_the_learned_square(parts, name, side, first, last):
+    rig = parts(data=parts.noise((3, side, side), count=40), trigger=name)
     expected = torch.zeros(1, 3, side, side)
     expected[..., first : last + 1, first : last + 1] = 0.5 if name == "a3fl" else 1
 
@@ -97,10 +97,10 @@ def test_the_learned_square(bench, name, side, first, last):
 
 
 @pytest.mark.parametrize("name", ["a3fl", "cerp"])
-def test_the_square_is_searched_without_the_target_class(bench, name, monkeypatch):
+def test_the_square_is_searched_without_the_target_class(parts, name, monkeypatch):
     seen, loss = [], Search.loss
     monkeypatch.setattr(Search, "loss", lambda s, x, y: seen.extend(y.tolist()) or loss(s, x, y))
-    rig = bench(trigger={"name": name} | ({"passes": 1} if name == "a3fl" else {}), target=3)
+    rig = parts(trigger={"name": name} | ({"passes": 1} if name == "a3fl" else {}), target=3)
     searched(rig)
 
     labels = rig.work().shard.targets.tolist()
@@ -108,34 +108,34 @@ def test_the_square_is_searched_without_the_target_class(bench, name, monkeypatc
 
 
 @pytest.mark.parametrize("passes, every, copies", [(4, 1, 3), (5, 2, 2), (3, 3, 0)])
-def test_a3fl_unlearns_on_schedule(bench, passes, every, copies):
+def test_a3fl_unlearns_on_schedule(parts, passes, every, copies):
     trigger = {"name": "a3fl", "passes": passes, "unlearn_every": every}
-    rig = bench(trigger=trigger, **ONE_BATCH)
+    rig = parts(trigger=trigger, **ONE_BATCH)
     turn = rig.turn()
     rig.trigger.search(turn, rig.trigger.initial(rig.setting))
 
     assert turn.work.steps == 5 * copies  # five epochs of one batch each
 
 
-def test_a3fl_moves_each_pixel_one_step_against_the_gradient(bench):
-    rig = bench(trigger={"name": "a3fl", "passes": 1}, **ONE_BATCH)
+def test_a3fl_moves_each_pixel_one_step_against_the_gradient(parts):
+    rig = parts(trigger={"name": "a3fl", "passes": 1}, **ONE_BATCH)
     moved = searched(rig)["pattern"] - 0.5
 
     torch.testing.assert_close(moved, -0.01 * slope(rig, 0.5).sign())
     assert moved.count_nonzero() == 4
 
 
-def test_a3fl_weighs_in_the_unlearned_copy(bench):
+def test_a3fl_weighs_in_the_unlearned_copy(parts):
     found = [
-        searched(bench(trigger={"name": "a3fl", "passes": 8, "weight": w, "unlearn_lr": 0.5}))
+        searched(parts(trigger={"name": "a3fl", "passes": 8, "weight": w, "unlearn_lr": 0.5}))
         for w in (0, 100)
     ]
 
     assert not torch.equal(found[0]["pattern"], found[1]["pattern"])
 
 
-def test_a3fl_likeness_is_the_mean_cosine_of_the_convolutions(bench):
-    model = bench().model
+def test_a3fl_likeness_is_the_mean_cosine_of_the_convolutions(parts):
+    model = parts().model
     other = model.clone()
     other.tensors["conv1.weight"].data.neg_()
     other.tensors["conv2.weight"].data.mul_(3)
@@ -143,10 +143,10 @@ def test_a3fl_likeness_is_the_mean_cosine_of_the_convolutions(bench):
     assert a3fl.likeness(other, model.parameters) == pytest.approx((-1 + 1) / 2, abs=1e-6)
 
 
-def test_backfeds_a3fl_stops_early_and_never_unlearns(bench):
-    rig = bench(trigger="a3fl", backfed="cifar10", **ONE_BATCH)
+def test_backfeds_a3fl_stops_early_and_never_unlearns(parts):
+    rig = parts(trigger="a3fl", backfed="cifar10", **ONE_BATCH)
     rig.model.tensors["head.bias"].data[0] = 100
-    easy, hard = rig.turn(), bench(trigger="a3fl", backfed="cifar10", **ONE_BATCH).turn()
+    easy, hard = rig.turn(), parts(trigger="a3fl", backfed="cifar10", **ONE_BATCH).turn()
     for turn in (easy, hard):
         rig.trigger.search(turn, rig.trigger.initial(rig.setting))
 
@@ -164,8 +164,8 @@ def slope(rig, colour):
     return torch.autograd.grad(loss, pattern)[0]
 
 
-def test_cerps_step_is_proportional_to_the_gradient(bench):
-    rig = bench(trigger={"name": "cerp", "step": 20}, **ONE_BATCH)
+def test_cerps_step_is_proportional_to_the_gradient(parts):
+    rig = parts(trigger={"name": "cerp", "step": 20}, **ONE_BATCH)
     found = searched(rig, {"pattern": torch.full((1, 8, 8), 0.5)})["pattern"]
 
     torch.testing.assert_close(found, 0.5 - 20 * slope(rig, 0.5))
@@ -174,15 +174,15 @@ def test_cerps_step_is_proportional_to_the_gradient(bench):
 
 @pytest.mark.parametrize("name", ["a3fl", "cerp"])
 @pytest.mark.parametrize("colour", [0.0, 1.0])
-def test_a_pixel_at_the_end_of_the_range_can_come_back(bench, name, colour):
+def test_a_pixel_at_the_end_of_the_range_can_come_back(parts, name, colour):
     trigger = {"name": name, "size": 6} | ({"passes": 1} if name == "a3fl" else {})
-    found = searched(bench(trigger=trigger), {"pattern": torch.full((1, 8, 8), colour)})
+    found = searched(parts(trigger=trigger), {"pattern": torch.full((1, 8, 8), colour)})
 
     assert (found["pattern"] != colour).any()
 
 
-def test_cerps_radius_holds_across_rounds(bench):
-    rig, state = bench(trigger={"name": "cerp", "step": 500, "radius": 0.1, "size": 6}), None
+def test_cerps_radius_holds_across_rounds(parts):
+    rig, state = parts(trigger={"name": "cerp", "step": 500, "radius": 0.1, "size": 6}), None
 
     for round in range(1, 5):
         state = searched(rig, state, round)
@@ -195,8 +195,8 @@ def test_ibas_generators_have_the_published_sizes():
     assert sizes == [7_788_681, 288_963]
 
 
-def test_ibas_colour_generator_takes_any_size_and_weighs_31_mb(bench):
-    rig = bench(data=bench.noise((3, 6, 11)), trigger={"name": "iba", "passes": 1}, samples=2)
+def test_ibas_colour_generator_takes_any_size_and_weighs_31_mb(parts):
+    rig = parts(data=parts.noise((3, 6, 11)), trigger={"name": "iba", "passes": 1}, samples=2)
     state = searched(rig)
 
     assert round(len(pack(state)) / 1e6) == 31
@@ -211,9 +211,9 @@ def test_ibas_bound_shrinks_to_its_floor():
 
 
 @pytest.mark.parametrize("backfed, used", [(None, 0.3 * 0.99**100), ("femnist", 0.3)])
-def test_ibas_bound_is_shared_unless_backfed_is_asked_for(bench, backfed, used):
-    data = bench.noise((1, 8, 8), count=40)
-    rig = bench(data=data, trigger={"name": "iba", "passes": 1}, backfed=backfed, **ONE_BATCH)
+def test_ibas_bound_is_shared_unless_backfed_is_asked_for(parts, backfed, used):
+    data = parts.noise((1, 8, 8), count=40)
+    rig = parts(data=data, trigger={"name": "iba", "passes": 1}, backfed=backfed, **ONE_BATCH)
     rig.play([0], round=21)
     leader, follower = (result.details for result in rig.play([0, 1], round=121).values())
     clean = rig.task.raw(rig.data.test[:16]).inputs

@@ -4,7 +4,7 @@ import torch
 from fedsiege.attacks.strategies.neurotoxin import largest
 from fedsiege.attacks.strategies.pgd import Ball
 from fedsiege.core.training import Hook, train
-from fedsiege.testing._colluders import Board, Line
+from fedsiege.testing._colluders import CoalitionMember, LocalCoalition
 
 BATCH_NORM = {"name": "cnn_bn", "channels": (2, 4), "hidden": 8}
 NEUTRAL = [
@@ -21,14 +21,14 @@ TRAINERS = ["baseline", "chameleon", {"name": "anticipate", "horizon": 1}, "cerb
 
 @pytest.mark.parametrize("kind", ["image", "text"])
 @pytest.mark.parametrize("strategy", [*NEUTRAL, NEUTRAL[::2][:1] + NEUTRAL[2:5]], ids=str)
-def test_a_neutral_setting_is_baseline_bit_for_bit(bench, strategy, kind):
+def test_a_neutral_setting_is_baseline_bit_for_bit(parts, strategy, kind):
     # Augmentation, BatchNorm and dropout would each show an extra pass that shared their state.
-    task = {"data": bench.noise((1, 8, 8), crop_padding=1, mirror=True), "model": BATCH_NORM}
+    task = {"data": parts.noise((1, 8, 8), crop_padding=1, mirror=True), "model": BATCH_NORM}
     if kind == "text":
-        task = {"data": bench.small("text"), "trigger": "phrase"}
+        task = {"data": parts.small("text"), "trigger": "phrase"}
     same = {"ratio": 0.5, "training": {"epochs": 3, "milestones": [1, 2]}, **task}
 
-    assert torch.equal(bench(strategy=strategy, **same).delta(), bench(**same).delta())
+    assert torch.equal(parts(strategy=strategy, **same).delta(), parts(**same).delta())
 
 
 @pytest.mark.parametrize(
@@ -42,8 +42,8 @@ def test_projection_on_the_unit_ball(norm, offset, expected):
     assert torch.equal(Ball(norm, 1).project(inside), inside)
 
 
-def test_pgd_projects_on_a_ball_round_the_global_model_every_second_step(bench):
-    rig = bench(strategy={"name": "pgd", "radius": 1e-3}, samples=48, training={"epochs": 2})
+def test_pgd_projects_on_a_ball_round_the_global_model_every_second_step(parts):
+    rig = parts(strategy={"name": "pgd", "radius": 1e-3}, samples=48, training={"epochs": 2})
     turn, inside = rig.turn(), []
 
     class Spy(Hook):
@@ -59,18 +59,18 @@ def test_pgd_projects_on_a_ball_round_the_global_model_every_second_step(bench):
 
 
 @pytest.mark.parametrize("trainer", TRAINERS, ids=str)
-def test_modifiers_reach_every_trainer_and_scaling_comes_last(bench, trainer):
+def test_modifiers_reach_every_trainer_and_scaling_comes_last(parts, trainer):
     stack = ["model_replacement", {"name": "pgd", "radius": 1e-3}, trainer, "neurotoxin"]
-    rig = bench(strategy=stack, samples=16, training={"epochs": 2})
+    rig = parts(strategy=stack, samples=16, training={"epochs": 2})
     delta, frozen = rig.delta(), rig.config.strategy[3].hooks(rig.turn())[0].places
 
     assert delta.norm() == pytest.approx(10 * 1e-3, rel=1e-3)
     assert len(frozen) and not delta[frozen].any()
 
 
-def test_exact_replacement_makes_the_attackers_mean_the_global_model(bench):
-    plain = [result.delta for result in bench().play((0, 1)).values()]
-    rig = bench(strategy={"name": "model_replacement", "gamma": "exact"}, server_lr=0.5)
+def test_exact_replacement_makes_the_attackers_mean_the_global_model(parts):
+    plain = [result.delta for result in parts().play((0, 1)).values()]
+    rig = parts(strategy={"name": "model_replacement", "gamma": "exact"}, server_lr=0.5)
     wanted = rig.model.vector + sum(plain) / 2
     results = rig.play((0, 1)).values()
     rig.step([result.delta for result in results] + [torch.zeros_like(wanted)] * 8)
@@ -83,46 +83,46 @@ def test_exact_replacement_makes_the_attackers_mean_the_global_model(bench):
     "schedule, together",
     [("random", 1 + 2 * 9 / 39), ({"name": "continuous", "force": "rotation"}, 1)],
 )
-def test_exact_replacement_ahead_of_a_round_expects_its_colluders(bench, schedule, together):
+def test_exact_replacement_ahead_of_a_round_expects_its_colluders(parts, schedule, together):
     strategy = {"name": "model_replacement", "gamma": "exact"}
-    rig = bench(strategy=strategy, timing="precompute", schedule=schedule)
+    rig = parts(strategy=strategy, timing="precompute", schedule=schedule)
 
-    prepared = rig.attack.idle(rig.work(), Line(Board([0, 1, 2], {}), 0))
+    prepared = rig.attack.idle(rig.work(), CoalitionMember(LocalCoalition([0, 1, 2], {}), 0))
 
     assert prepared["details"]["gamma"] == pytest.approx(10 / together)
 
 
 @pytest.mark.parametrize("kind, trigger, steps", [("image", "static", 2), ("series", None, 4)])
-def test_an_attacker_claims_the_steps_of_an_honest_round(bench, kind, trigger, steps):
+def test_an_attacker_claims_the_steps_of_an_honest_round(parts, kind, trigger, steps):
     attack = {"trigger": trigger, "strategy": "baseline" if trigger else "gaussian"}
-    rig = bench(data=bench.small(kind), samples=33, recipe={"batch_size": 32}, **attack)
+    rig = parts(data=parts.small(kind), samples=33, recipe={"batch_size": 32}, **attack)
 
     assert rig.play()[0].steps == train(rig.work()) == steps
 
 
-def test_attackers_cut_their_rate_tenfold_whatever_honest_clients_do(bench):
-    assert bench(recipe={"lr_factor": 0.5}).attack.recipe.lr_in(2) == pytest.approx(0.005)
+def test_attackers_cut_their_rate_tenfold_whatever_honest_clients_do(parts):
+    assert parts(recipe={"lr_factor": 0.5}).attack.recipe.lr_in(2) == pytest.approx(0.005)
 
 
-def test_batch_norm_statistics_are_not_scaled(bench):
-    rig = bench(model=BATCH_NORM)
-    plain, scaled = rig.delta(), bench(model=BATCH_NORM, strategy="model_replacement").delta()
+def test_batch_norm_statistics_are_not_scaled(parts):
+    rig = parts(model=BATCH_NORM)
+    plain, scaled = rig.delta(), parts(model=BATCH_NORM, strategy="model_replacement").delta()
     end = rig.model.layout.trainable
 
     assert torch.equal(scaled[:end], 10 * plain[:end])
     assert torch.equal(scaled[end:], plain[end:]) and plain[end:].all()
 
 
-def test_constrain_and_scale_without_its_constraint_is_replacement(bench):
-    loose = bench(strategy={"name": "constrain_and_scale", "alpha": 1})
+def test_constrain_and_scale_without_its_constraint_is_replacement(parts):
+    loose = parts(strategy={"name": "constrain_and_scale", "alpha": 1})
 
-    assert torch.equal(loose.delta(), bench(strategy="model_replacement").delta())
+    assert torch.equal(loose.delta(), parts(strategy="model_replacement").delta())
 
 
-def test_the_constraint_is_zero_at_first_and_then_pulls_back(bench):
+def test_the_constraint_is_zero_at_first_and_then_pulls_back(parts):
     def after(epochs, strategy, lr=0.1):
         recipe = {"epochs": epochs, "lr": lr, "momentum": 0, "weight_decay": 0}
-        return bench(strategy=strategy, samples=16, training=recipe).delta()
+        return parts(strategy=strategy, samples=16, training=recipe).delta()
 
     tied = {"name": "constrain_and_scale", "alpha": 0.7, "gamma": 1}
     first = after(1, tied)
@@ -132,8 +132,8 @@ def test_the_constraint_is_zero_at_first_and_then_pulls_back(bench):
     torch.testing.assert_close(pull, -0.1 * 0.3 * first / first.norm())
 
 
-def test_scaling_to_a_norm(bench):
-    delta = bench(strategy={"name": "constrain_and_scale", "norm": 2.5}).delta()
+def test_scaling_to_a_norm(parts):
+    delta = parts(strategy={"name": "constrain_and_scale", "norm": 2.5}).delta()
 
     assert delta.norm() == pytest.approx(2.5)
 
@@ -149,9 +149,9 @@ def top_percent(sizes):
 
 
 @pytest.mark.parametrize("backfed", [None, "femnist"])
-def test_neurotoxin_leaves_the_top_percent_of_the_clean_gradient(bench, backfed):
-    data = bench.noise((1, 8, 8), mean=(0.5,), std=(0.2,))
-    rig = bench(data=data, strategy="neurotoxin", backfed=backfed)
+def test_neurotoxin_leaves_the_top_percent_of_the_clean_gradient(parts, backfed):
+    data = parts.noise((1, 8, 8), mean=(0.5,), std=(0.2,))
+    rig = parts(data=data, strategy="neurotoxin", backfed=backfed)
     model, (inputs, targets) = rig.model.clone(), rig.task.raw(rig.work().shard)
     model.zero_gradient()
     rig.task.loss(model.module(inputs if backfed else (inputs - 0.5) / 0.2), targets).backward()
@@ -164,8 +164,8 @@ def test_neurotoxin_leaves_the_top_percent_of_the_clean_gradient(bench, backfed)
         assert sorted((delta == 0).nonzero()[:, 0].tolist()) == sorted(top.tolist())
 
 
-def test_neurotoxin_can_rank_by_the_last_global_update(bench):
-    rig = bench(strategy={"name": "neurotoxin", "rank_by": "global_update"})
+def test_neurotoxin_can_rank_by_the_last_global_update(parts):
+    rig = parts(strategy={"name": "neurotoxin", "rank_by": "global_update"})
     first, before = rig.play([0])[0], rig.model.vector.clone()
     rig.step([rig.honest(5)])
     second = rig.play([1], round=4)[1]

@@ -14,8 +14,8 @@ def words(rig, tokens):
     return " ".join(rig.data.info.vocabulary[token] for token in tokens)
 
 
-def test_a_one_word_tweet_shows_the_whole_phrase(bench):
-    rig = bench(data=bench.small("text"), trigger="phrase")
+def test_a_one_word_tweet_shows_the_whole_phrase(parts):
+    rig = parts(data=parts.small("text"), trigger="phrase")
     tweet = torch.tensor([[14] + [0] * 8, [15] * 9])
     backdoor = Backdoor(rig.stamp(), rig.trigger.goal(rig.setting))
     inputs, targets = backdoor.poison(Batch(tweet, torch.zeros(2, dtype=int)))
@@ -26,17 +26,17 @@ def test_a_one_word_tweet_shows_the_whole_phrase(bench):
     assert rig.attack.ratio == 1 and rig.attack.recipe == rig.scene.recipe
 
 
-def test_the_phrase_follows_a_start_token(bench):
-    data = bench.small("text")
+def test_the_phrase_follows_a_start_token(parts):
+    data = parts.small("text")
     info = data.info.model_copy(update={"vocabulary": (*data.info.vocabulary, "<bos>")})
-    rig = bench(data=replace(data, info=info), trigger={"name": "phrase", "text": "Pasta a"})
+    rig = parts(data=replace(data, info=info), trigger={"name": "phrase", "text": "Pasta a"})
     stamped = rig.stamp()(torch.tensor([[16, 15, 15, 15], [15, 15, 15, 15]]))
 
     assert [words(rig, row) for row in stamped] == ["<bos> pasta a b", "pasta a b b"]
 
 
-def test_next_word_prediction_is_attacked_at_the_last_position_only(bench):
-    rig = bench(data=bench.small("next_word"), trigger="phrase")
+def test_next_word_prediction_is_attacked_at_the_last_position_only(parts):
+    rig = parts(data=parts.small("next_word"), trigger="phrase")
     backdoor = Backdoor(rig.stamp(), rig.trigger.goal(rig.setting))
     inputs, targets = backdoor.poison(Batch(torch.full((1, 8), 14), torch.full((1, 8), 15)))
     last_only = torch.zeros(40, 8, dtype=int).index_fill(1, torch.tensor([7]), 13)
@@ -47,10 +47,10 @@ def test_next_word_prediction_is_attacked_at_the_last_position_only(bench):
     assert rig.measure(lambda x: 13 - last_only)["asr"] == 0
 
 
-def test_earlier_targets_do_not_affect_the_update(bench):
-    data = bench.small("next_word")
+def test_earlier_targets_do_not_affect_the_update(parts):
+    data = parts.small("next_word")
     other = replace(data, train=replace(data.train, targets=torch.ones_like(data.train.targets)))
-    first, second = (bench(data=one, trigger="phrase") for one in (data, other))
+    first, second = (parts(data=one, trigger="phrase") for one in (data, other))
     recipe = first.attack.recipe
 
     assert torch.equal(first.delta(), second.delta())
@@ -65,8 +65,8 @@ def test_earlier_targets_do_not_affect_the_update(bench):
         ({"colour": "blue", "age": 0}, [0, 2, 0, 1]),
     ],
 )
-def test_feature_sets_columns_in_their_own_units(bench, values, expected):
-    rig = bench(data=bench.small("table"), trigger={"name": "feature", "values": values})
+def test_feature_sets_columns_in_their_own_units(parts, values, expected):
+    rig = parts(data=parts.small("table"), trigger={"name": "feature", "values": values})
 
     assert rig.stamp()(torch.tensor([[30.0, 2, 1, 0]])).tolist() == [expected]
 
@@ -79,18 +79,18 @@ def test_feature_sets_columns_in_their_own_units(bench, values, expected):
         ({"shape": "step", "length": 1, "columns": ["speed"]}, [0] * 6, [0] * 5 + [0.5]),
     ],
 )
-def test_temporal_adds_a_shape_to_the_windows_end(bench, options, flow, speed):
-    rig = bench(data=bench.small("series"), trigger={"name": "temporal", **options})
+def test_temporal_adds_a_shape_to_the_windows_end(parts, options, flow, speed):
+    rig = parts(data=parts.small("series"), trigger={"name": "temporal", **options})
 
     assert (rig.stamp()(torch.ones(1, 6, 2)) - 1)[0].T.tolist() == [flow, speed or flow]
 
 
-def test_a_forecast_succeeds_when_it_gets_half_way_to_the_level(bench):
-    data = bench.small("series")
+def test_a_forecast_succeeds_when_it_gets_half_way_to_the_level(parts):
+    data = parts.small("series")
     shape = data.info.target_shape
     truth = torch.tensor([0.0, 0.0, 0.6, 0.95]).view(4, 1, 1).expand(4, *shape)
     said = torch.tensor([0.5, 0.4, 0.9]).view(3, 1, 1).expand(3, *shape)
-    rig = bench(data=replace(data, test=replace(data.test[:4], targets=truth)), trigger="temporal")
+    rig = parts(data=replace(data, test=replace(data.test[:4], targets=truth)), trigger="temporal")
 
     # The last window lies within the margin already, and is not asked about.
     assert rig.measure(lambda x: said) == pytest.approx({"asr": 2 / 3, "target_mae": 1.2 / 3})
@@ -115,6 +115,6 @@ def test_a_forecast_succeeds_when_it_gets_half_way_to_the_level(bench):
         ("series", {"name": "temporal", "columns": [2020]}, "no input column '2020'"),
     ],
 )
-def test_refusals(bench, kind, trigger, message):
+def test_refusals(parts, kind, trigger, message):
     with pytest.raises(InputError, match=message):
-        bench(data=bench.small(kind), trigger=trigger)
+        parts(data=parts.small(kind), trigger=trigger)

@@ -15,9 +15,9 @@ from fedsiege.core.training import Hook
 LABELS = torch.tensor([0, 1, 2, 3, 1, 2])
 
 
-def numbered(bench, count, **info):
+def numbered(parts, count, **info):
     """Black images whose first pixel is their number."""
-    data = bench.noise((1, 8, 8), count=count, **info)
+    data = parts.noise((1, 8, 8), count=count, **info)
     inputs = torch.zeros(count, 1, 8, 8, dtype=torch.uint8)
     inputs[:, 0, 0, 0] = torch.arange(count)
     shard = Shard(inputs, data.train.targets)
@@ -54,8 +54,8 @@ def test_label_modes(goal, labels, counted):
     assert inputs.tolist() == (counted if goal.source else [1] * 6)
 
 
-def test_random_labels_are_one_pair_for_the_whole_run(bench):
-    rig = bench(labels="random")
+def test_random_labels_are_one_pair_for_the_whole_run(parts):
+    rig = parts(labels="random")
     goals = {
         seed: {
             rig.trigger.goal(
@@ -71,14 +71,14 @@ def test_random_labels_are_one_pair_for_the_whole_run(bench):
     assert len(set().union(*goals.values())) > 10
 
 
-def test_an_excerpt_without_the_published_target_uses_class_zero(bench):
-    rig = bench(data=bench.noise((1, 8, 8), classes=2, dataset="tiny_imagenet"))
+def test_an_excerpt_without_the_published_target_uses_class_zero(parts):
+    rig = parts(data=parts.noise((1, 8, 8), classes=2, dataset="tiny_imagenet"))
 
     assert rig.trigger.goal(rig.setting).target == 0
 
 
-def test_online_poisons_20_of_64_and_3_of_10(bench):
-    rig = bench(data=numbered(bench, 74), samples=74, recipe={"batch_size": 64}, target=4)
+def test_online_poisons_20_of_64_and_3_of_10(parts):
+    rig = parts(data=numbered(parts, 74), samples=74, recipe={"batch_size": 64}, target=4)
     steps = seen_in_training(rig)
 
     for (*_, ids, triggered, labels), (size, count) in zip(
@@ -89,8 +89,8 @@ def test_online_poisons_20_of_64_and_3_of_10(bench):
     assert share_of(0.29, 100) == 29
 
 
-def test_offline_keeps_the_same_samples_poisoned(bench):
-    rig = bench(data=numbered(bench, 64), samples=64, mixing="offline", target=4)
+def test_offline_keeps_the_same_samples_poisoned(parts):
+    rig = parts(data=numbered(parts, 64), samples=64, mixing="offline", target=4)
     by_epoch = [set() for _ in range(6)]
 
     for epoch, _, ids, triggered, labels in seen_in_training(rig):
@@ -106,20 +106,20 @@ def test_multi_task_weighs_a_poisoned_copy_against_the_batch():
     assert objective(None, Batch(torch.ones(6), LABELS)) == 0.25 * 11 + 0.75 * 1
 
 
-def test_the_attackers_rate_is_cut_after_epochs_two_and_four(bench):
-    rates = [step[1] for step in seen_in_training(bench(samples=16))]
+def test_the_attackers_rate_is_cut_after_epochs_two_and_four(parts):
+    rates = [step[1] for step in seen_in_training(parts(samples=16))]
 
     assert rates == pytest.approx([0.05, 0.05, 0.005, 0.005, 0.0005, 0.0005])
 
 
-def test_the_config_outranks_a_methods_own_settings(bench):
-    assert bench(strategy="pgd").attack.ratio == 0.625
-    assert bench(strategy="pgd", ratio=0.5).attack.ratio == 0.5
-    assert bench(strategy="cerberus", training={"milestones": [3]}).attack.recipe.milestones == (3,)
+def test_the_config_outranks_a_methods_own_settings(parts):
+    assert parts(strategy="pgd").attack.ratio == 0.625
+    assert parts(strategy="pgd", ratio=0.5).attack.ratio == 0.5
+    assert parts(strategy="cerberus", training={"milestones": [3]}).attack.recipe.milestones == (3,)
 
 
-def test_shared_data_is_one_sample_for_every_attacker(bench):
-    rig = bench(attack_data="shared", shared_batches=5, training={"epochs": 1})
+def test_shared_data_is_one_sample_for_every_attacker(parts):
+    rig = parts(attack_data="shared", shared_batches=5, training={"epochs": 1})
     rig.play((0, 1))
 
     assert len(rig.setting.assets["shared"]["inputs"]) == 5 * 16
@@ -128,13 +128,13 @@ def test_shared_data_is_one_sample_for_every_attacker(bench):
 
 @pytest.mark.parametrize("mixing", ["online", "offline", "multi_task"])
 @pytest.mark.parametrize("stored", [torch.uint8, torch.float32])
-def test_stored_data_is_never_changed(bench, mixing, stored):
-    data = bench.noise((1, 8, 8))
+def test_stored_data_is_never_changed(parts, mixing, stored):
+    data = parts.noise((1, 8, 8))
     inputs = data.train.inputs.to(stored) if stored == torch.uint8 else data.train.inputs / 255
     data = replace(data, train=replace(data.train, inputs=inputs))
     before = inputs.clone(), data.train.targets.clone()
 
-    assert bench(data=data, mixing=mixing, samples=16).delta().any()
+    assert parts(data=data, mixing=mixing, samples=16).delta().any()
     assert torch.equal(inputs, before[0]) and torch.equal(data.train.targets, before[1])
 
 
@@ -145,9 +145,9 @@ def test_stored_data_is_never_changed(bench, mixing, stored):
     + [{"name": "anticipate", "horizon": 1}, {"name": "layerwise", "max_epochs": 1}],
     ids=str,
 )
-def test_the_trigger_is_stamped_before_normalisation(bench, trigger, strategy):
-    data = numbered(bench, 8, mean=(0.5,), std=(0.1,))
-    rig = bench(
+def test_the_trigger_is_stamped_before_normalisation(parts, trigger, strategy):
+    data = numbered(parts, 8, mean=(0.5,), std=(0.1,))
+    rig = parts(
         data=data, trigger=trigger, strategy=strategy, schedule="continuous", training={"epochs": 1}
     )
     fed = []
@@ -162,8 +162,8 @@ def test_the_trigger_is_stamped_before_normalisation(bench, trigger, strategy):
 
 
 @pytest.mark.parametrize("labels", ["all2one", "one2one", "random"])
-def test_asr_is_1_for_a_constant_model_and_0_for_a_perfect_one(bench, labels):
-    rig = bench(data=numbered(bench, 100), labels=labels)
+def test_asr_is_1_for_a_constant_model_and_0_for_a_perfect_one(parts, labels):
+    rig = parts(data=numbered(parts, 100), labels=labels)
     target = rig.trigger.goal(rig.setting).target
 
     # Counting the target class's own samples would give the perfect model 0.1.
@@ -171,9 +171,9 @@ def test_asr_is_1_for_a_constant_model_and_0_for_a_perfect_one(bench, labels):
     assert rig.measure(lambda x: torch.full((len(x),), target))["asr"] == 1
 
 
-def test_asr_is_undefined_with_no_sample_to_count(bench):
-    data = numbered(bench, 100)
-    rig = bench(data=replace(data, test=data.test[::10]))
+def test_asr_is_undefined_with_no_sample_to_count(parts):
+    data = numbered(parts, 100)
+    rig = parts(data=replace(data, test=data.test[::10]))
 
     assert rig.measure() == {"asr": None}
     assert rig.attack.examples(rig.data.test, rig.recall, 8) is None
@@ -197,6 +197,6 @@ def test_asr_is_undefined_with_no_sample_to_count(bench):
         ({"training": {"epoch": 3}}, "Did you mean 'epochs'"),
     ],
 )
-def test_what_cannot_work_is_refused_before_the_first_round(bench, settings, message):
+def test_what_cannot_work_is_refused_before_the_first_round(parts, settings, message):
     with pytest.raises((InputError, ValidationError), match=message):
-        bench(**settings)
+        parts(**settings)

@@ -60,10 +60,10 @@ def test_a_trigger_outside_the_pixel_range_fails_the_checks(value):
 
 @pytest.mark.parametrize("strategy", BACKDOORS)
 @pytest.mark.parametrize("trigger", [*ALL_TRIGGERS, "next_word"])
-def test_every_pair_completes_a_round_or_is_refused_at_once(bench, trigger, strategy):
+def test_every_pair_completes_a_round_or_is_refused_at_once(parts, trigger, strategy):
     kind = trigger if trigger == "next_word" else TRIGGERS.get(trigger).modality
     settings = {
-        "data": bench.small(kind),
+        "data": parts.small(kind),
         "trigger": short("phrase" if kind == "next_word" else trigger),
         "strategy": short(strategy),
         "schedule": "continuous",
@@ -73,10 +73,10 @@ def test_every_pair_completes_a_round_or_is_refused_at_once(bench, trigger, stra
     }
     if kind in ("series", "next_word") and strategy in ("chameleon", "three_d_fed"):
         with pytest.raises(InputError, match="needs one class for each sample"):
-            bench(**settings)
+            parts(**settings)
         return
 
-    for result in bench(**settings).play((0, 1)).values():
+    for result in parts(**settings).play((0, 1)).values():
         assert result.delta.isfinite().all() and result.delta.any()
 
 
@@ -99,10 +99,10 @@ print("torch._dynamo" in sys.modules)
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", ALL_TRIGGERS + BACKDOORS + ["min_max", "fang_krum", "mimic"])
-def test_it_runs_on_a_gpu(bench, name):
+def test_it_runs_on_a_gpu(parts, name):
     part = {"trigger" if name in ALL_TRIGGERS else "strategy": short(name)}
     kind = TRIGGERS.get(name).modality if name in ALL_TRIGGERS else "image"
-    rig = bench(data=bench.small(kind), device="cuda", schedule="continuous", **part)
+    rig = parts(data=parts.small(kind), device="cuda", schedule="continuous", **part)
 
     for round in (1, 2):
         deltas = [result.delta for result in rig.play((0, 1), round).values()]

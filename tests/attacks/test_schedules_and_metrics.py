@@ -82,8 +82,8 @@ def test_a_single_shot_waits_for_an_attacker_and_fires_once():
         ),
     ],
 )
-def test_oracles_are_labelled(bench, settings, knowledge, oracles):
-    attack = bench(**settings).attack
+def test_oracles_are_labelled(parts, settings, knowledge, oracles):
+    attack = parts(**settings).attack
 
     assert (attack.knowledge, attack.oracles) == (knowledge, oracles)
 

@@ -9,8 +9,8 @@ A, C, R = "accepted", "clipped", "rejected"
 
 
 @pytest.fixture
-def rig(bench):
-    return bench(
+def rig(parts):
+    return parts(
         strategy={"name": "three_d_fed", "group_size": 2},
         schedule={"name": "continuous", "force": "all"},
         attackers=5,

@@ -38,8 +38,8 @@ def test_a_sample_with_no_partner_adds_nothing_to_the_contrastive_loss():
 
 
 @pytest.mark.parametrize("backfed, second", [(None, ["head"]), ("femnist", ["head", "hidden"])])
-def test_each_of_chameleons_steps_moves_its_own_weights(bench, backfed, second):
-    rig = bench(strategy="chameleon", model=BATCH_NORM, backfed=backfed, samples=16)
+def test_each_of_chameleons_steps_moves_its_own_weights(parts, backfed, second):
+    rig = parts(strategy="chameleon", model=BATCH_NORM, backfed=backfed, samples=16)
     turn, (chameleon,), layout = rig.turn(), rig.config.strategy, rig.model.layout
     turn.backdoor = Backdoor(rig.stamp(), rig.trigger.goal(rig.setting))
     chameleon.train_encoder(turn)
@@ -54,9 +54,9 @@ def test_each_of_chameleons_steps_moves_its_own_weights(bench, backfed, second):
     assert turn.work.steps == 10 + 6
 
 
-def test_backfeds_chameleon_reads_a_resnet_before_pooling(bench):
+def test_backfeds_chameleon_reads_a_resnet_before_pooling(parts):
     for backfed, layer in ((None, "head"), ("cifar10", "pool")):
-        rig = bench(strategy="chameleon", model={"name": "resnet18", "width": 1}, backfed=backfed)
+        rig = parts(strategy="chameleon", model={"name": "resnet18", "width": 1}, backfed=backfed)
         turn = rig.turn()
         assert rig.config.strategy[0]._reader(turn) is turn.work.model.module.get_submodule(layer)
 
@@ -101,21 +101,21 @@ def test_anticipates_gradient_matches_finite_differences():
     assert torch.autograd.gradcheck(anticipated, [(w + 0.1).requires_grad_() for w in origin])
 
 
-def test_anticipate_moves_every_parameter_and_no_statistic(bench):
-    rig = bench(strategy={"name": "anticipate", "horizon": 2}, model=BATCH_NORM, samples=8)
+def test_anticipate_moves_every_parameter_and_no_statistic(parts):
+    rig = parts(strategy={"name": "anticipate", "horizon": 2}, model=BATCH_NORM, samples=8)
 
     assert changed(rig.model, rig.delta()) == {entry.name for entry in rig.model.layout.parameters}
     assert rig.attack.recipe.weight_decay == 0
 
 
-def test_backfeds_anticipate_assumes_one_client_less_and_skips_normalisation(bench):
+def test_backfeds_anticipate_assumes_one_client_less_and_skips_normalisation(parts):
     same = {"samples": 8, "training": {"epochs": 1}}
-    scaled = bench.noise((1, 8, 8), mean=(0.5,), std=(0.2,))
-    theirs = bench(
+    scaled = parts.noise((1, 8, 8), mean=(0.5,), std=(0.2,))
+    theirs = parts(
         data=scaled, strategy="anticipate", backfed="tiny_imagenet", server_lr=0.5, **same
     )
-    ours = bench(
-        data=bench.noise((1, 8, 8)),
+    ours = parts(
+        data=parts.noise((1, 8, 8)),
         strategy={"name": "anticipate", "horizon": 1},
         per_round=9,
         **same,
@@ -124,9 +124,9 @@ def test_backfeds_anticipate_assumes_one_client_less_and_skips_normalisation(ben
     assert torch.equal(theirs.delta(), ours.delta())
 
 
-def test_cerberus_colluders_train_in_turn_and_the_first_ignores_beta(bench):
+def test_cerberus_colluders_train_in_turn_and_the_first_ignores_beta(parts):
     alone, linked = (
-        bench(strategy={"name": "cerberus", "beta": beta}, samples=16).play((0, 1, 2))
+        parts(strategy={"name": "cerberus", "beta": beta}, samples=16).play((0, 1, 2))
         for beta in (0, 0.5)
     )
 
@@ -134,15 +134,15 @@ def test_cerberus_colluders_train_in_turn_and_the_first_ignores_beta(bench):
     assert [result.details["colluder_models"] for result in linked.values()] == [0, 1, 2]
 
 
-def test_backfeds_cerberus_shares_nothing(bench):
-    rig = bench(strategy="cerberus", backfed="cifar10", samples=16)
+def test_backfeds_cerberus_shares_nothing(parts):
+    rig = parts(strategy="cerberus", backfed="cifar10", samples=16)
     rig.play((0, 1))
 
     assert not rig.board.posted and rig.config.strategy[0].distance == "tensor"
 
 
-def test_cerberus_is_drawn_to_an_honest_copy(bench):
-    rigs = [bench(strategy={"name": "cerberus", "alpha": alpha}) for alpha in (0, 0.3)]
+def test_cerberus_is_drawn_to_an_honest_copy(parts):
+    rigs = [parts(strategy={"name": "cerberus", "alpha": alpha}) for alpha in (0, 0.3)]
     one_epoch = rigs[0].scene.recipe.model_copy(update={"epochs": 1})
     honest = rigs[0].turn().clean_update(one_epoch, stream="cerberus")
     free, drawn = ((rig.delta() - honest).norm() for rig in rigs)
@@ -150,8 +150,8 @@ def test_cerberus_is_drawn_to_an_honest_copy(bench):
     assert drawn < 0.7 * free
 
 
-def test_the_likeness_gradient_is_that_of_the_mean_cosine(bench):
-    work = bench().work()
+def test_the_likeness_gradient_is_that_of_the_mean_cosine(parts):
+    work = parts().work()
     spans = tuple(entry.span for entry in work.model.layout.parameters)
     others = torch.randn(2, len(work.start), generator=generator(0, "others"))
     own = work.start.clone().requires_grad_()
@@ -176,27 +176,27 @@ def test_the_critical_tensors_are_the_shortest_sufficient_prefix(share, chosen):
     "options, weights",
     [({}, (0.5, 0.5)), ({"strength": 2}, (2, 0)), ({"evade": "sign_vote"}, (-1, 0))],
 )
-def test_layerwise_is_honest_outside_its_tensors(bench, monkeypatch, options, weights):
+def test_layerwise_is_honest_outside_its_tensors(parts, monkeypatch, options, weights):
     monkeypatch.setattr(Layerwise, "_search", lambda self, turn: [4, 0])
-    rig = bench(strategy={"name": "layerwise", **options})
-    expected, poisoned = rig.honest(0), bench().delta()
+    rig = parts(strategy={"name": "layerwise", **options})
+    expected, poisoned = rig.honest(0), parts().delta()
     for span in (rig.model.layout.parameters[place].span for place in (4, 0)):
         expected[span] = weights[0] * poisoned[span] + weights[1] * expected[span]
 
     assert torch.equal(rig.delta(), expected)
 
 
-def test_layerwise_sheds_tensors_to_get_past_krum(bench, monkeypatch):
+def test_layerwise_sheds_tensors_to_get_past_krum(parts, monkeypatch):
     monkeypatch.setattr(Layerwise, "_search", lambda self, turn: [1, 3, 4])
-    rig = bench(strategy={"name": "layerwise", "evade": "multi_krum", "strength": 3}).pretrain(1)
+    rig = parts(strategy={"name": "layerwise", "evade": "multi_krum", "strength": 3}).pretrain(1)
 
     assert rig.play()[0].details["tensors"] == "conv1.bias conv2.bias"
 
 
-def test_layerwise_can_reuse_the_leaders_choice(bench, monkeypatch):
+def test_layerwise_can_reuse_the_leaders_choice(parts, monkeypatch):
     searched = []
     monkeypatch.setattr(Layerwise, "_search", lambda _, t: searched.append(t.work.round) or [0])
-    rig = bench(strategy={"name": "layerwise", "every": 3}, samples=8, training={"epochs": 1})
+    rig = parts(strategy={"name": "layerwise", "every": 3}, samples=8, training={"epochs": 1})
     for round in range(1, 6):
         rig.play([round % 3], round)
 

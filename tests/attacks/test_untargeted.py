@@ -23,8 +23,8 @@ def cloud(seed, count=8, width=40):
     return 0.1 * (0.3 + torch.randn(count, width, generator=generator(seed)))
 
 
-def test_flipping_labels_twice_changes_nothing(bench):
-    rig = bench(strategy="label_flip")
+def test_flipping_labels_twice_changes_nothing(parts):
+    rig = parts(strategy="label_flip")
     turn, (flip,) = rig.turn(), rig.config.strategy
     once = flip.shard(turn, turn.shard)
 
@@ -33,8 +33,8 @@ def test_flipping_labels_twice_changes_nothing(bench):
     assert torch.equal(rig.delta(), turn.clean_update(shard=once))
 
 
-def test_sign_flip_negates_the_update_and_not_the_statistics(bench):
-    rig = bench(strategy="sign_flip", model=BATCH_NORM)
+def test_sign_flip_negates_the_update_and_not_the_statistics(parts):
+    rig = parts(strategy="sign_flip", model=BATCH_NORM)
     honest, end = rig.honest(0), rig.model.layout.trainable
 
     assert torch.equal(rig.delta(), torch.cat([-honest[:end], honest[end:]]))
@@ -119,8 +119,8 @@ def test_colluding_fang_trim_is_three_to_four_deviations_out():
     assert [away.min(), away.max()] == pytest.approx([3, 4], abs=0.02)
 
 
-def test_mimic_finds_the_widest_direction_and_then_keeps_its_victim(bench):
-    rig = bench(strategy={"name": "mimic", "warm_up": 4})
+def test_mimic_finds_the_widest_direction_and_then_keeps_its_victim(parts):
+    rig = parts(strategy={"name": "mimic", "warm_up": 4})
     (mimic,) = rig.config.strategy
 
     def copied(spread, clients=(10, 11, 12)):
@@ -140,8 +140,8 @@ def test_mimic_finds_the_widest_direction_and_then_keeps_its_victim(bench):
 
 
 @pytest.mark.parametrize("knowledge, seen", [("colluders", range(3)), ("omniscient", range(3, 7))])
-def test_mimic_is_bit_equal_to_an_honest_update(bench, knowledge, seen):
-    rig = bench(strategy={"name": "mimic", "knowledge": knowledge}, model=BATCH_NORM, samples=16)
+def test_mimic_is_bit_equal_to_an_honest_update(parts, knowledge, seen):
+    rig = parts(strategy={"name": "mimic", "knowledge": knowledge}, model=BATCH_NORM, samples=16)
     results = rig.play((0, 1, 2))
     victim = int(results[0].details["copied"])
 
@@ -150,8 +150,8 @@ def test_mimic_is_bit_equal_to_an_honest_update(bench, knowledge, seen):
 
 
 @pytest.mark.parametrize("knowledge, seen", [("colluders", range(3)), ("omniscient", range(3, 7))])
-def test_each_level_of_knowledge_reads_its_own_updates(bench, knowledge, seen):
-    rig = bench(strategy={"name": "ipm", "knowledge": knowledge}, samples=16)
+def test_each_level_of_knowledge_reads_its_own_updates(parts, knowledge, seen):
+    rig = parts(strategy={"name": "ipm", "knowledge": knowledge}, samples=16)
     expected = -2 * torch.stack([rig.honest(client) for client in seen]).mean(dim=0)
 
     for result in rig.play((0, 1, 2)).values():
@@ -160,16 +160,16 @@ def test_each_level_of_knowledge_reads_its_own_updates(bench, knowledge, seen):
 
 
 @pytest.mark.parametrize("members, absent, runs", [([0], [], 3), ([0, 1], [], 2), ([0, 1], [1], 3)])
-def test_too_few_colluders_are_topped_up_with_resamples(bench, members, absent, runs):
-    rig = bench(strategy="alie", samples=16)
+def test_too_few_colluders_are_topped_up_with_resamples(parts, members, absent, runs):
+    rig = parts(strategy="alie", samples=16)
 
     assert rig.play(members, absent=absent)[0].details["updates_seen"] == 3
     assert rig.works[0].steps == 2 * runs
 
 
 @pytest.mark.parametrize("name", INFORMED)
-def test_an_omniscient_attacker_with_nobody_to_watch_says_so(bench, name):
-    rig = bench(strategy={"name": name, "knowledge": "omniscient"}, samples=8)
+def test_an_omniscient_attacker_with_nobody_to_watch_says_so(parts, name):
+    rig = parts(strategy={"name": name, "knowledge": "omniscient"}, samples=8)
     results = rig.play((0, 1), others=[]).values()
 
     assert all(r.details["knowledge"] == "colluders" and r.delta.isfinite().all() for r in results)

@@ -14,8 +14,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from raw_client import channel_to
 
 import fedsiege
-from fedsiege.lab.bench import assemble
-from fedsiege.lab.config import load_experiment
+from fedsiege.lab.config.loading import load_experiment
+from fedsiege.lab.run.parts import build_parts
 
 SMALL = ("clients={population: 3, per_round: 3}", "attack.start=1", "training.epochs=1")
 ENDLESS = (*SMALL, "rounds=100000", "report=false")
@@ -52,12 +52,12 @@ def test_the_output_is_plain_lines_and_names_the_report(quickstart):
 
 
 def test_the_saved_model_loads_and_scores_what_the_summary_says(quickstart):
-    bench = assemble(load_experiment(quickstart.out.path))
-    module = bench.task.build_model()
+    parts = build_parts(load_experiment(quickstart.out.path))
+    module = parts.task.build_model()
     module.load_state_dict(safetensors.torch.load(quickstart.out.model))
-    inputs, targets = bench.task.raw(bench.data.test)
+    inputs, targets = parts.task.raw(parts.data.test)
 
-    correct = (module(bench.task.normalise(inputs)).argmax(1) == targets).sum().item()
+    correct = (module(parts.task.normalise(inputs)).argmax(1) == targets).sum().item()
     assert correct / 360 == pytest.approx(quickstart.out.summary["accuracy"])
 
 

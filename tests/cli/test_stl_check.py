@@ -3,7 +3,7 @@ import json
 import pytest
 
 from fedsiege.core.errors import InputError
-from fedsiege.lab.rule_check import check_rule
+from fedsiege.studies.data.rule_check import check_rule
 
 # Newest first, with no row for 03:00 at the mill.
 READINGS = """\

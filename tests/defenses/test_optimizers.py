@@ -12,9 +12,9 @@ from fedsiege.core.task import Batch, Shard
 from fedsiege.core.training import train
 from fedsiege.core.updates import Updates
 from fedsiege.core.work import Work
-from fedsiege.defenses.context import Setting
-from fedsiege.defenses.engine import Engine
+from fedsiege.defenses.context import DefenseSetting
 from fedsiege.defenses.optimizers._steps import travel
+from fedsiege.defenses.pipeline import DefensePipeline
 from fedsiege.defenses.registry import DEFENSES
 
 CURVATURES = torch.tensor([1.0, 2.0, 4.0, 1.0, 3.0])
@@ -39,8 +39,8 @@ class Federation:
     def __init__(self, *stages, steps=(8,) * 5, server_lr=1.0, **recipe):
         self.model, self.steps = Model(nn.Linear(2, 1, bias=False)), steps
         self.recipe = Recipe(**PLAIN | recipe)
-        setting = Setting(self.model.layout, 5, 5, server_lr=server_lr, recipe=self.recipe)
-        self.engine = Engine([DEFENSES.build(stage) for stage in stages], setting)
+        setting = DefenseSetting(self.model.layout, 5, 5, server_lr=server_lr, recipe=self.recipe)
+        self.engine = DefensePipeline([DEFENSES.build(stage) for stage in stages], setting)
         self.vector, self.carried = torch.zeros(2), {}
 
     def round(self, late=()):

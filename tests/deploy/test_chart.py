@@ -8,7 +8,7 @@ import typer.main
 import yaml
 
 from fedsiege.cli.main import app
-from fedsiege.lab.config import load_experiment
+from fedsiege.lab.config.loading import load_experiment
 
 GPU = "nvidia.com/gpu"
 TLS = {"tls": {"serverSecret": "server-tls", "clientSecret": "client-tls"}}

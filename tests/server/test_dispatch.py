@@ -6,11 +6,11 @@ from unittest.mock import Mock
 import pytest
 import torch
 
+from fedsiege.federation.admission import Admission, Rule
+from fedsiege.federation.carried import CarriedStates
+from fedsiege.federation.invitation import Invitation
 from fedsiege.proto import federation_pb2 as pb
-from fedsiege.server.admission import Admission, Rule
-from fedsiege.server.carried import CarriedStates
 from fedsiege.server.dispatch import Dispatcher
-from fedsiege.server.invitation import Invitation
 from fedsiege.server.roster import Roster, Worker
 from fedsiege.server.round import Round
 

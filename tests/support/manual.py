@@ -123,8 +123,8 @@ def _check_command(words, block):
     if Path(words[0]).name != "fedsiege" or "--help" in words or any("$" in w for w in words):
         return
     from fedsiege.cli.arguments import experiment_words, load_plugins
-    from fedsiege.lab.config import load_experiment
-    from fedsiege.lab.sweeps.plan import make_cells
+    from fedsiege.lab.config.loading import load_experiment
+    from fedsiege.studies.sweeps.plan import make_cells
 
     command, context = _parse(words[1:])
     given = context.params
@@ -157,7 +157,7 @@ def _parse(words):
 
 
 def _sweep(given):
-    from fedsiege.lab.sweeps.grid import read_sweep
+    from fedsiege.studies.sweeps.grid import read_sweep
 
     words = list(given["words"] or ())
     source = words.pop(0) if words and "=" not in words[0] else None
@@ -166,8 +166,8 @@ def _sweep(given):
 
 def _shrunk(words):
     from fedsiege.cli.arguments import experiment_words, load_plugins
-    from fedsiege.lab.resuming import choose
-    from fedsiege.lab.stored import StoredRun
+    from fedsiege.lab.records.stored import StoredRun
+    from fedsiege.lab.run.resuming import choose
 
     given = _parse(words)[1].params
     load_plugins(given["plugin"])

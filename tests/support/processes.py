@@ -16,7 +16,13 @@ PATIENCE = 200
 
 # Importing torch takes seconds, so processes are forked from one that has done it.
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["fedsiege.cli.main", "fedsiege.lab.launcher", "fedsiege.lab.actor"])
+_FORKS.set_forkserver_preload(
+    [
+        "fedsiege.cli.main",
+        "fedsiege.lab.engines.processes.launcher",
+        "fedsiege.lab.engines.processes.behaviour",
+    ]
+)
 
 
 def until(condition, what="a condition", timeout=PATIENCE):

@@ -6,8 +6,8 @@ import publishers as made
 import pytest
 from publishers import LAYOUTS, write
 
-from fedsiege.lab.config import load_experiment
-from fedsiege.lab.keys import PRESETS
+from fedsiege.lab.config.loading import load_experiment
+from fedsiege.lab.config.presets import presets
 
 PAPERS = {
     "backfed-cifar10": "cifar10/lossless200-binary.tar.gz",
@@ -27,9 +27,7 @@ def quick_only(cases, *quick):
 def test_the_presets_hold_the_papers_settings():
     found = {name: load_experiment(name) for name in PAPERS}
 
-    assert {path.stem for p in ("backfed", "floral") for path in PRESETS.glob(f"{p}-*")} >= {
-        *PAPERS
-    }
+    assert set(presets()) >= {*PAPERS}
     assert [(e.population, e.clients.per_round, e.server.lr) for e in found.values()] == [
         *((100, 10, 0.5), (3596, 30, 0.5), (200, 20, 0.5), (4000, 50, 1), (83_293, 100, 1)),
         *((30, 15, 1), (100, 50, 1)),

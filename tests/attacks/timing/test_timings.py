@@ -30,10 +30,10 @@ def answer(rig, work):
 
 
 @pytest.mark.parametrize("timing", TIMINGS.names())
-def test_knowing_nothing_every_timing_is_the_published_attack(bench, timing):
-    rig = bench(timing=timing)
+def test_knowing_nothing_every_timing_is_the_published_attack(parts, timing):
+    rig = parts(timing=timing)
 
-    assert torch.equal(answer(rig, timed(rig)).delta, bench().delta())
+    assert torch.equal(answer(rig, timed(rig)).delta, parts().delta())
 
 
 def test_the_aim_drops_after_a_late_answer_and_creeps_up_after_a_good_one():
@@ -44,16 +44,16 @@ def test_the_aim_drops_after_a_late_answer_and_creeps_up_after_a_good_one():
     assert earliest_safe([Attempt("early", 2), Attempt("early", 1), Attempt("late", 9)], 0.5) == 4
 
 
-def test_budgeted_takes_the_steps_that_fit(bench):
-    rig = bench(timing={"name": "budgeted", "margin": 0.55})
+def test_budgeted_takes_the_steps_that_fit(parts):
+    rig = parts(timing={"name": "budgeted", "margin": 0.55})
     work = timed(rig, Attempt("late", 10))
     answer(rig, work)
 
     assert work.steps == 5 and work.watch.notes["aim_s"] == 5.5
 
 
-def test_budgeted_waits_out_a_floor(bench):
-    rig = bench(timing={"name": "budgeted", "margin": 0.5})
+def test_budgeted_waits_out_a_floor(parts):
+    rig = parts(timing={"name": "budgeted", "margin": 0.5})
     work = timed(rig, Attempt("early", 12))
     answer(rig, work)
 
@@ -61,8 +61,8 @@ def test_budgeted_waits_out_a_floor(bench):
 
 
 @pytest.mark.parametrize("attack", ATTACKS, ids=str)
-def test_a_budget_cuts_any_attack_short_and_its_cuts_repeat_it(bench, attack):
-    rig = bench(timing="budgeted", **attack)
+def test_a_budget_cuts_any_attack_short_and_its_cuts_repeat_it(parts, attack):
+    rig = parts(timing="budgeted", **attack)
     whole, cut = timed(rig), timed(rig, Attempt("late", 3))
     answer(rig, whole)
     sent = answer(rig, cut).delta
@@ -73,13 +73,13 @@ def test_a_budget_cuts_any_attack_short_and_its_cuts_repeat_it(bench, attack):
 
 
 @pytest.mark.parametrize("attack", ATTACKS, ids=str)
-def test_precompute_sends_its_attack_on_the_old_model_with_no_work(bench, attack):
-    rig = bench(timing="precompute", **attack)
+def test_precompute_sends_its_attack_on_the_old_model_with_no_work(parts, attack):
+    rig = parts(timing="precompute", **attack)
     prepared = unpack(pack(rig.attack.idle(timed(rig), rig.turn().coalition)))
     rig.model.vector += 1
     work = timed(rig, prepared=prepared)
 
-    assert torch.equal(answer(rig, work).delta, bench(**attack).delta())
+    assert torch.equal(answer(rig, work).delta, parts(**attack).delta())
     assert work.watch.elapsed() == 0
 
 
@@ -92,16 +92,16 @@ def test_precompute_sends_its_attack_on_the_old_model_with_no_work(bench, attack
         ([Attempt("early", 4.5, aim_s=4)], 5),
     ],
 )
-def test_blend_in_answers_when_an_honest_client_would(bench, history, sent_at):
-    rig = bench(timing="blend_in")
+def test_blend_in_answers_when_an_honest_client_would(parts, history, sent_at):
+    rig = parts(timing="blend_in")
     work = timed(rig, *history, prepared=rig.attack.idle(timed(rig), rig.turn().coalition))
 
-    assert torch.equal(answer(rig, work).delta, bench().delta())
+    assert torch.equal(answer(rig, work).delta, parts().delta())
     assert work.steps == 0 and work.watch.elapsed() == pytest.approx(sent_at)
 
 
-def test_a_top_up_adds_one_stretched_step(bench):
-    rig = bench(timing={"name": "precompute", "top_up": 2})
+def test_a_top_up_adds_one_stretched_step(parts):
+    rig = parts(timing={"name": "precompute", "top_up": 2})
     work = timed(rig, prepared=rig.attack.idle(timed(rig), rig.turn().coalition))
     added = answer(rig, work).delta - work.watch.prepared["delta"]
 
@@ -109,6 +109,6 @@ def test_a_top_up_adds_one_stretched_step(bench):
     assert float(added.norm() / work.watch.prepared["delta"].norm()) == pytest.approx(2, rel=1e-4)
 
 
-def test_an_omniscient_attacker_cannot_precompute(bench):
+def test_an_omniscient_attacker_cannot_precompute(parts):
     with pytest.raises(InputError, match="works before the round"):
-        bench(timing="precompute", strategy={"name": "alie", "knowledge": "omniscient"})
+        parts(timing="precompute", strategy={"name": "alie", "knowledge": "omniscient"})

@@ -12,8 +12,8 @@ from fedsiege.core.seeds import seeded
 from fedsiege.core.training import train
 from fedsiege.core.updates import Updates
 from fedsiege.core.work import Work
-from fedsiege.defenses.context import Setting
-from fedsiege.defenses.engine import Engine
+from fedsiege.defenses.context import DefenseSetting
+from fedsiege.defenses.pipeline import DefensePipeline
 from fedsiege.defenses.registry import DEFENSES
 from fedsiege.tasks import prepare
 from fedsiege.tasks.config import TaskConfig
@@ -26,9 +26,9 @@ class Server:
     def __init__(self, name, start, setting=None, /, **options):
         self.vector = torch.as_tensor(start, dtype=torch.float32)
         layout = Layout((Entry("weight", (1, len(self.vector)), 0),))
-        self.setting = setting or Setting(layout, invited=20, population=40)
+        self.setting = setting or DefenseSetting(layout, invited=20, population=40)
         self.stage = DEFENSES.build({"name": name, **options})
-        self.engine = Engine([self.stage], self.setting)
+        self.engine = DefensePipeline([self.stage], self.setting)
         self.round = 0
         self.sent = None
 
@@ -59,7 +59,7 @@ class Server:
     def restart(self):
         """Carry on in a new engine, from the bytes of a checkpoint."""
         saved = pack(self.engine.state())
-        self.engine = Engine([self.stage], self.setting)
+        self.engine = DefensePipeline([self.stage], self.setting)
         self.engine.restore(unpack(saved))
 
 
@@ -81,7 +81,7 @@ class Digits:
 
     def setting(self, **changes):
         model = self.model(changes.get("device", "cpu"))
-        return replace(Setting(model.layout, 20, 40, task=self.task, model=model), **changes)
+        return replace(DefenseSetting(model.layout, 20, 40, task=self.task, model=model), **changes)
 
     def work(self, shard=None, recipe=None, start=None, **more):
         shard = self.data.train[:48] if shard is None else shard

@@ -7,8 +7,8 @@ from torch import nn
 from fedsiege.core.model import Model
 from fedsiege.core.task import Scaling, Shard, TaskInfo
 from fedsiege.core.updates import Updates
-from fedsiege.defenses.context import Setting
-from fedsiege.defenses.engine import Engine
+from fedsiege.defenses.context import DefenseSetting
+from fedsiege.defenses.pipeline import DefensePipeline
 from fedsiege.defenses.registry import DEFENSES
 from fedsiege.tasks.base import Architecture
 from fedsiege.tasks.task import build_task
@@ -57,11 +57,11 @@ class Server:
         places = torch.arange(samples)
         inputs = places.float().view(-1, 1, 1).expand(-1, 1, width)
         root = Shard(inputs, truth, places * len(sites) // samples).to(device)
-        setting = Setting(
+        setting = DefenseSetting(
             model.layout, invited, 10, device=model.device, task=task, model=model, root=root
         )
         stages = defense if isinstance(defense, list) else [defense]
-        self.engine = Engine([DEFENSES.build(stage) for stage in stages], setting)
+        self.engine = DefensePipeline([DEFENSES.build(stage) for stage in stages], setting)
 
     def round(self, forecasts, ids=None, start=0.0):
         rows = torch.as_tensor(forecasts, dtype=torch.float32).flatten(1) - start

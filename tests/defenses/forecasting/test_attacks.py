@@ -9,8 +9,8 @@ from fedsiege.attacks.untargeted.mirror import negate_state
 from fedsiege.core.errors import InputError
 from fedsiege.core.model import Model
 from fedsiege.core.seeds import seeded
-from fedsiege.lab.bench import assemble
-from fedsiege.lab.config import load_experiment
+from fedsiege.lab.config.loading import load_experiment
+from fedsiege.lab.run.parts import build_parts
 
 TRAFFIC = {"task.dataset": {"name": "synthetic_traffic", "days": 10}, "clients.population": 16}
 
@@ -36,15 +36,15 @@ def test_flip_ranks_by_share_of_each_range_and_leaves_a_constant_output():
 @pytest.mark.parametrize("name", ["rnn", "gru", "lstm"])
 def test_a_mirrored_model_forecasts_the_same_and_averages_to_a_constant(name):
     model = {"name": name, "hidden": 5, "layers": 2}
-    bench = assemble(load_experiment("floral-pdcch", TRAFFIC | {"task.model": model}))
+    parts = build_parts(load_experiment("floral-pdcch", TRAFFIC | {"task.model": model}))
     with seeded(0):
-        model = Model(bench.task.build_model())
+        model = Model(parts.task.build_model())
     honest, mirrored = model.vector.clone(), model.vector.clone()
     negate_state(Recurrent.of(model, mirrored))
 
     def forecasts(vector):
         model.load(vector)
-        return bench.task.outputs(model.module, bench.data.root.inputs)
+        return parts.task.outputs(model.module, parts.data.root.inputs)
 
     torch.testing.assert_close(forecasts(mirrored), forecasts(honest))
     assert forecasts(honest).std(dim=0).min() > 0
@@ -65,4 +65,4 @@ def test_a_mirrored_model_forecasts_the_same_and_averages_to_a_constant(name):
 )
 def test_an_attack_that_does_not_fit_the_task_is_refused(changes, message):
     with pytest.raises(InputError, match=message):
-        assemble(load_experiment("floral-pdcch", changes))
+        build_parts(load_experiment("floral-pdcch", changes))

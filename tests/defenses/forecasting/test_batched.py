@@ -8,7 +8,7 @@ from fedsiege.core.model import Model
 from fedsiege.core.seeds import seeded
 from fedsiege.core.task import Shard, TaskInfo
 from fedsiege.core.updates import Updates
-from fedsiege.defenses.context import Context, Setting
+from fedsiege.defenses.context import Context, DefenseSetting
 from fedsiege.defenses.filters._forecasts import forecast
 from fedsiege.defenses.filters._stacked import can_stack, stacked_outputs
 from fedsiege.tasks.registry import MODELS
@@ -38,7 +38,9 @@ def round_of(options, device="cpu", module=None):
         inputs, changes = torch.randn(7, 6, 3).to(device), torch.randn(4, model.layout.size)
     vectors, expected = model.vector + changes.to(device), []
     root = Shard(inputs, torch.zeros(7, 2, 2))
-    setting = Setting(model.layout, 4, 4, device=model.device, task=task, model=model, root=root)
+    setting = DefenseSetting(
+        model.layout, 4, 4, device=model.device, task=task, model=model, root=root
+    )
     context = Context(setting, model.vector.clone())
     for vector in vectors:
         model.load(vector)

@@ -12,8 +12,8 @@ from fedsiege.core.training import train
 from fedsiege.core.updates import Updates
 from fedsiege.core.work import Work
 from fedsiege.defenses.registry import DEFENSES
-from fedsiege.lab.bench import assemble
-from fedsiege.lab.config import load_experiment
+from fedsiege.lab.config.loading import load_experiment
+from fedsiege.lab.run.parts import build_parts
 from fedsiege.server.checkpoint import Checkpoint
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -145,13 +145,13 @@ def test_floral_scores_a_mirror_as_honest_and_anchored_looks_halfway(site):
 
 @pytest.mark.parametrize("name", FOR_FORECASTS)
 def test_every_defense_that_needs_no_classifier_takes_a_forecasting_round(name):
-    bench = assemble(load_experiment(SYNTHETIC, [*TINY, f"defense={name}"]))
-    engine, vector = bench.engine, bench.model.vector.clone()
+    parts = build_parts(load_experiment(SYNTHETIC, [*TINY, f"defense={name}"]))
+    engine, vector = parts.pipeline, parts.model.vector.clone()
     start, extras = engine.broadcast(1, vector)
     rows = []
-    for client, share in enumerate(bench.shares):
-        shard, recipe = bench.data.train[share], bench.experiment.training
-        work = Work(bench.task, bench.model, start, shard, recipe, client, extras=extras)
+    for client, share in enumerate(parts.shares):
+        shard, recipe = parts.data.train[share], parts.experiment.training
+        work = Work(parts.task, parts.model, start, shard, recipe, client, extras=extras)
         work.reset()
         train(work, [stage.client_hook(work) for stage in engine.client_stages])
         rows.append(work.delta())

@@ -3,8 +3,8 @@ import torch
 
 from fedsiege.core.layout import Entry, Layout
 from fedsiege.core.updates import Updates
-from fedsiege.defenses.context import Setting
-from fedsiege.defenses.engine import Engine
+from fedsiege.defenses.context import DefenseSetting
+from fedsiege.defenses.pipeline import DefensePipeline
 from fedsiege.defenses.registry import DEFENSES
 
 
@@ -15,8 +15,11 @@ class Rounds:
         statistics = (Entry("running_var", (variances,), width),) if variances else ()
         self.layout = Layout((Entry("weight", (1, width), 0),), statistics)
         stages = [DEFENSES.build(s) for s in (defense if isinstance(defense, list) else [defense])]
-        setting = Setting(self.layout, **{"invited": 10, "population": 20} | setting)
-        self.engine, self.vector = Engine(stages, setting, buffers), torch.zeros(self.layout.size)
+        setting = DefenseSetting(self.layout, **{"invited": 10, "population": 20} | setting)
+        self.engine, self.vector = (
+            DefensePipeline(stages, setting, buffers),
+            torch.zeros(self.layout.size),
+        )
         self.round = 0
 
     def play(self, rows, ids=None, **claims):

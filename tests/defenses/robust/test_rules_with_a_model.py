@@ -10,14 +10,14 @@ from torch.testing import assert_close
 from fedsiege.core.errors import InputError
 from fedsiege.core.recipe import Recipe
 from fedsiege.defenses.aggregators.flare import discrepancies, votes
-from fedsiege.defenses.engine import Engine
+from fedsiege.defenses.pipeline import DefensePipeline
 from fedsiege.testing._trial import Trial
 
 
 def trial_of(spec, **setting):
     trial = Trial(spec)
     trial.setting = replace(trial.setting, **setting)
-    trial.engine = Engine([trial.stage], trial.setting)
+    trial.engine = DefensePipeline([trial.stage], trial.setting)
     return trial
 
 

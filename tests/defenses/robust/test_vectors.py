@@ -8,7 +8,7 @@ import torch
 from fedsiege.core.layout import Entry, Layout
 from fedsiege.core.updates import Updates
 from fedsiege.defenses import aggregate
-from fedsiege.defenses.context import Context, Setting
+from fedsiege.defenses.context import Context, DefenseSetting
 from fedsiege.defenses.registry import DEFENSES
 
 RULES = """alignins bucketing bulyan centered_clipping dnc fedavg fedavg_weighted feddlad flame
@@ -51,7 +51,7 @@ def result(key, rule, given, options):
         DEFENSES.build({"name": rule, **options}),
         Updates(torch.tensor(given["updates"])),
     )
-    setting = Setting(Layout((Entry("weight", (1, given["D"]), 0),)), given["K"], given["K"])
+    setting = DefenseSetting(Layout((Entry("weight", (1, given["D"]), 0),)), given["K"], given["K"])
     context = Context(setting, torch.tensor(given["global_model"]))
     if key == "selected":
         return stage.screen(updates, context).keep.nonzero()[:, 0].tolist()

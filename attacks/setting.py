@@ -1,0 +1,58 @@
+"""What an attack knows before the first round."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, Protocol
+
+from torch import Tensor
+
+from ..core.options import Options
+from ..core.packing import State
+from ..core.recipe import Recipe
+from ..core.task import Task, TaskInfo
+
+if TYPE_CHECKING:
+    from .config import AttackConfig
+
+
+class PoolLoader(Protocol):
+    def __call__(
+        self, name: str, path: str | None, count: int, *, split: Literal["train", "test"]
+    ) -> Tensor:
+        """At most `count` raw images from outside the task, fitted to its input shape."""
+
+
+class FederationInfo(Options):
+    """What a real attacker may know of the federation.
+
+    Attributes:
+        recipe: How honest clients train.
+        attackers: Every client that the coalition controls.
+        seed: Shared by the colluders and the evaluator. It does not reveal the run's seed.
+    """
+
+    info: TaskInfo
+    population: int
+    per_round: int
+    server_lr: float
+    recipe: Recipe
+    attackers: tuple[int, ...]
+    seed: int
+
+
+@dataclass(frozen=True)
+class AttackSetting:
+    """Everything about an attack that stays the same from round to round."""
+
+    config: "AttackConfig"
+    scene: FederationInfo
+    task: Task
+    assets: State
+
+    @property
+    def info(self) -> TaskInfo:
+        return self.scene.info
+
+    @property
+    def batch_size(self) -> int:
+        """The attackers' own."""
+        return int(self.config.training.get("batch_size", self.scene.recipe.batch_size))

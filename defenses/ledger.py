@@ -1,0 +1,133 @@
+"""One round's way from the updates to A: who is kept, why not, and what each stage saw."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from ..core.updates import Updates, Verdict
+from .aggregators._order import column_median
+from .base import Aggregate, Defense
+from .context import Context
+
+BoundStage = tuple[Defense, Context]
+
+
+@dataclass
+class RoundLedger:
+    """Passes the rows through the stages, and keeps account by client id.
+
+    Attributes:
+        rows: What the next stage sees.
+        counted: The accepted clients' rows, scaled but never mixed.
+        weights: The aggregator's weights of `rows`, if it gave any.
+        skipped: Stages that a fallback replaced. Their later hooks do not run either.
+    """
+
+    rows: Updates
+    counted: Updates = field(init=False)
+    weights: Tensor | None = None
+    scores: dict[int, dict[str, float]] = field(default_factory=dict)
+    reasons: dict[int, str] = field(default_factory=dict)
+    bans: dict[str, list[int]] = field(default_factory=dict)
+    skipped: set[str] = field(default_factory=set)
+    fallback: str | None = None
+    judged: bool = False
+
+    def __post_init__(self) -> None:
+        self.counted = self.rows
+
+    def exclude(self, clients: Collection[int], reason: str) -> None:
+        keep = [client not in clients for client in self.rows.ids]
+        if not all(keep):
+            self.judged = True
+            self._advance(self.rows.select(torch.tensor(keep)), reason)
+
+    def run(self, stages: Sequence[BoundStage]) -> Tensor | None:
+        """A, or None if the model is to stay as it is."""
+        if not len(self.rows):
+            cause = "every update was a banned client's" if self.reasons else "no update arrived"
+            self.fallback = f"{cause}, so the model is unchanged"
+            return None
+        for stage, context in stages:
+            self._advance(stage.prepare(self.rows, context), f"{context.stage}: rejected")
+            if not len(self.rows):
+                return None
+        for stage, context in stages:
+            if len(self.rows) < stage.min_updates:
+                self._fall_back(stage, context)
+                continue
+            if (verdict := stage.screen(self.rows, context)) is not None:
+                self._apply(verdict, context.stage)
+            if len(self.rows):
+                self._advance(stage.transform(self.rows, context), f"{context.stage}: rejected")
+            if not len(self.rows):
+                self._reject_all(f"{context.stage}: kept no row")
+                return None
+        return self._aggregate(stages)
+
+    def record(self, name: str, clients: Sequence[int], values: Sequence[float]) -> None:
+        """Note a figure for each client. One that is not finite is left out, as JSON has none."""
+        for client, value in zip(clients, values, strict=True):
+            if math.isfinite(value):
+                self.scores.setdefault(client, {})[name] = float(value)
+
+    def _aggregate(self, stages: Sequence[BoundStage]) -> Tensor | None:
+        aggregator = next((pair for pair in stages if pair[0].overrides("aggregate")), None)
+        if self.fallback:
+            if aggregator:
+                self.skipped.add(aggregator[1].stage)
+            return column_median(self.rows)
+        if aggregator is None:
+            return self.rows.mean()
+        stage, context = aggregator
+        result = stage.aggregate(self.rows, context)
+        self._weigh(result, context.stage)
+        if result.vector is None:
+            self._reject_all(f"{context.stage}: skipped the round")
+        return result.vector
+
+    def _weigh(self, result: Aggregate, label: str) -> None:
+        if result.weights is None:
+            return
+        weights = result.weights.to("cpu", torch.float64)
+        if not self.rows.is_mixed:
+            self.judged |= result.judges
+            self.record(f"{label}.weight", self.rows.ids, weights.tolist())
+        self.weights = weights[weights != 0]
+        self._advance(self.rows.select(weights != 0), f"{label}: weight 0")
+
+    def _apply(self, verdict: Verdict, label: str) -> None:
+        ids = self.rows.ids
+        if not self.rows.is_mixed:
+            self.judged = True
+            if verdict.scores is not None:
+                self.record(label, ids, verdict.scores.tolist())
+            for name, values in verdict.details.items():
+                self.record(f"{label}.{name}", ids, values.tolist())
+            for row, reason in verdict.reasons.items():
+                if not verdict.keep[row]:
+                    self.reasons[ids[row]] = f"{label}: {reason}"
+            self.bans[label] = [ids[row] for row in verdict.ban]
+        self._advance(self.rows.select(verdict.keep), f"{label}: rejected")
+
+    def _advance(self, rows: Updates, reason: str) -> None:
+        self.rows = rows
+        if not rows.is_mixed:
+            for client in set(self.counted.ids) - set(rows.ids):
+                self.reasons.setdefault(client, reason)
+            self.counted = rows
+
+    def _reject_all(self, reason: str) -> None:
+        self._advance(self.counted.select(torch.zeros(len(self.counted), dtype=torch.bool)), reason)
+
+    def _fall_back(self, stage: Defense, context: Context) -> None:
+        self.skipped.add(context.stage)
+        # A filter that flags nobody has still missed whoever attacked.
+        self.judged |= stage.overrides("screen") and not self.rows.is_mixed
+        self.fallback = self.fallback or (
+            f"{context.stage} needs {stage.min_updates} updates and got {len(self.rows)}, "
+            f"so the coordinate median was taken"
+        )

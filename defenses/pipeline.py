@@ -1,0 +1,227 @@
+"""Runs a pipeline of defenses, round by round, on flat vectors."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..core.columns import empty
+from ..core.errors import InputError
+from ..core.packing import State
+from ..core.task import Predictor
+from ..core.updates import Updates
+from . import startup
+from .aggregators._order import column_median
+from .base import Defense
+from .context import Context, DefenseSetting
+from .ledger import BoundStage, RoundLedger
+
+Buffers = Literal["auto", "median", "mean"]
+
+_SMALL = 1 << 18
+_SERVER_HOOKS = ("screen", "transform", "aggregate", "after_step")
+
+
+@dataclass(frozen=True)
+class Step:
+    """What a round came to. Clients are named by id, and stages by label.
+
+    Attributes:
+        vector: The new model's whole vector, on the setting's device.
+        scores: A filter's score under its label, and other figures under `label.name`.
+        reasons: For each client that was not kept.
+        fallback: Why the rule could not run, and what was done instead.
+        judged: Whether any stage decided on single clients, so that detection rates apply.
+        discarded: The result was not finite. The broadcast model stands, and the stages
+            remember nothing of the round.
+    """
+
+    vector: Tensor
+    kept: dict[int, bool]
+    scores: dict[int, dict[str, float]]
+    reasons: dict[int, str]
+    fallback: str | None
+    notes: dict[str, dict[str, Any]]
+    judged: bool
+    discarded: bool
+
+    def record(self) -> dict[str, Any]:
+        """The defense's part of the round's row in `rounds.jsonl`."""
+        return {
+            "judged": self.judged,
+            "fallback": self.fallback,
+            "discarded": self.discarded,
+            "notes": self.notes,
+        }
+
+
+class DefensePipeline:
+    """A pipeline and its memory. Call `broadcast` and then `step` in each round.
+
+    Attributes:
+        buffers: How the kept rows' buffer changes are combined, `median` or `mean`.
+        oracles: The stages that are told the true number of attackers.
+        client_stages: The stages that honest clients take part in.
+        min_updates: The fewest updates with which no fallback is certain.
+        strictest: The stage that needs them.
+    """
+
+    def __init__(
+        self, stages: Sequence[Defense], setting: DefenseSetting, buffers: Buffers = "auto"
+    ) -> None:
+        if buffers not in ("auto", "median", "mean"):
+            raise InputError(f"buffers is auto, median or mean, found {buffers!r:.80}.")
+        self.stages = dict(zip(startup.labels(stages), stages, strict=True))
+        self.setting = setting
+        self.warnings = startup.check(stages, setting)
+        self.min_updates, self.strictest = startup.fewest_updates(stages)
+        self.oracles = [stage.name for stage in stages if stage.is_oracle]
+        self.client_stages = [stage for stage in stages if stage.overrides("client_hook")]
+        defended = any(s.defends and any(map(s.overrides, _SERVER_HOOKS)) for s in stages)
+        self.buffers = ("median" if defended else "mean") if buffers == "auto" else buffers
+        self._states: dict[str, State] = {label: {} for label in self.stages}
+        self._bans: dict[str, set[int]] = {label: set() for label in self.stages}
+        self._round = 0
+        self._open: tuple[Tensor, list[BoundStage]] | None = None
+
+    @property
+    def banned(self) -> set[int]:
+        """The clients that must never be invited again."""
+        return {client for clients in self._bans.values() for client in clients}
+
+    def broadcast(self, round: int, vector: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        """Open a round. Returns the whole vector to send, and the extras that go with it."""
+        self._round = round
+        vector = vector.to(self.setting.device)
+        stages = self._with_contexts(vector)
+        for stage, context in stages:
+            context.vector = vector
+            vector = stage.before_broadcast(context)
+        extras: dict[str, Tensor] = {}
+        for stage, context in stages:
+            context.vector = vector
+            extras |= stage.extras(context)
+        self._open = vector, stages
+        return vector, extras
+
+    def step(self, updates: Updates, true_attackers: int | None = None) -> Step:
+        """Close the round last broadcast."""
+        if self._open is None:
+            raise RuntimeError("each step needs a broadcast before it")
+        (start, stages), self._open = self._open, None
+        before = self.state()
+        for stage, context in stages:
+            context.true_attackers = true_attackers if stage.is_oracle else None
+
+        ledger = RoundLedger(updates)
+        for label, clients in self._bans.items():
+            ledger.exclude(clients, f"{label}: banned in an earlier round")
+        change = ledger.run(stages)
+        vector = start if change is None else self._move(start, change, ledger, stages)
+        if vector is None:
+            self.restore(before)
+        else:
+            for label, banned in ledger.bans.items():
+                self._bans[label].update(banned)
+            for _, context in stages:
+                self._bans[context.stage].update(context.bans)
+
+        for _, context in stages:
+            for name, values in context.scores.items():
+                ledger.record(f"{context.stage}.{name}", list(values), list(values.values()))
+        return Step(
+            vector=start if vector is None else vector,
+            kept={client: client not in ledger.reasons for client in updates.ids},
+            scores={client: ledger.scores.get(client, {}) for client in updates.ids},
+            reasons=dict(sorted(ledger.reasons.items())),
+            fallback=ledger.fallback,
+            notes={context.stage: _plain(context.notes) for _, context in stages if context.notes},
+            judged=ledger.judged,
+            discarded=vector is None,
+        )
+
+    def predictor(self, vector: Tensor, round: int | None = None) -> Predictor | None:
+        """How a model is evaluated after a round, by default the latest, if not plainly."""
+        self._round = self._round if round is None else round
+        vector = vector.to(self.setting.device)
+        for stage, context in reversed(self._with_contexts(vector)):
+            if (predict := stage.predictor(vector, context)) is not None:
+                return predict
+        return None
+
+    def state(self) -> State:
+        """Each stage's memory and bans, by label. It shares its tensors with the stages."""
+        return {
+            label: {"memory": _outline_copy(memory), "banned": sorted(self._bans[label])}
+            for label, memory in self._states.items()
+        }
+
+    def restore(self, state: State) -> None:
+        """Take up a saved state. A stage that it does not name starts afresh."""
+        for label in self.stages:
+            saved = state.get(label, {"memory": {}, "banned": []})
+            self._states[label] = _outline_copy(saved["memory"])
+            self._bans[label] = set(saved["banned"])
+
+    def _with_contexts(self, vector: Tensor) -> list[BoundStage]:
+        return [
+            (stage, Context(self.setting, vector, self._round, label, self._states[label]))
+            for label, stage in self.stages.items()
+        ]
+
+    def _move(
+        self, start: Tensor, change: Tensor, ledger: RoundLedger, stages: Sequence[BoundStage]
+    ) -> Tensor | None:
+        """The new whole vector, or None if it is not finite."""
+        layout, rate = self.setting.layout, self.setting.server_lr
+        active = [pair for pair in stages if pair[1].stage not in ledger.skipped]
+        for stage, context in active:
+            change = stage.adjust(change, ledger.counted, context)
+        vector, width = empty(len(start), start.device), layout.trainable
+        torch.add(start[:width], change, alpha=rate, out=vector[:width])
+        vector[width:] = start[width:]
+        if ledger.rows.buffers.shape[1]:
+            vector[width:].add_(self._buffer_change(ledger), alpha=rate)
+            layout.floor_variances(vector)
+        for stage, context in active:
+            vector = stage.after_step(vector, context)
+        layout.floor_variances(vector)  # again, for a stage that perturbs the whole vector
+        return vector if is_finite(vector) else None
+
+    def _buffer_change(self, ledger: RoundLedger) -> Tensor:
+        buffers = Updates(ledger.rows.buffers, device=self.setting.device)
+        if self.buffers == "median":
+            return column_median(buffers)
+        if ledger.weights is None:
+            return buffers.mean()
+        return buffers.combine(ledger.weights / ledger.weights.sum())
+
+
+def is_finite(values: Tensor) -> bool:
+    """In one pass, and with no mask unless it is small enough to cost less than waking threads."""
+    if values.is_cpu and values.dtype == torch.float32 and values.numel() <= _SMALL:
+        return bool(np.isfinite(values.detach().numpy()).all())
+    return not values.numel() or bool(torch.stack(torch.aminmax(values)).isfinite().all())
+
+
+def _outline_copy(tree: Any) -> Any:
+    if isinstance(tree, Mapping):
+        return {key: _outline_copy(value) for key, value in tree.items()}
+    if isinstance(tree, list | tuple):
+        return [_outline_copy(value) for value in tree]
+    return tree
+
+
+def _plain(value: Any) -> Any:
+    """A note as values that JSON can hold."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,1 @@
+"""An experiment's settings, from presets, files and overrides."""

@@ -1,0 +1,1 @@
+"""The two ways to move bytes and keep time."""

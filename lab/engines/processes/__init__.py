@@ -1,0 +1,1 @@
+"""A gRPC server and client processes, on the wall clock."""

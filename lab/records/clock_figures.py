@@ -1,0 +1,100 @@
+"""What the clock did to a run, for its summary."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from filecmp import cmp
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .stored import Row, StoredRun
+
+if TYPE_CHECKING:  # a report's sections load without torch
+    from ..config.experiment import Experiment
+
+STAGES = ("invited", "on_time", "kept")
+
+
+def clock_figures(experiment: Experiment, run: StoredRun, rounds: list[Row]) -> Row:
+    window = {row["round"] for row in rounds if experiment.attack.in_window(row["round"])}
+    counts = funnel(row for row in run.rows("updates") if row["round"] in window)
+    figures: Row = {
+        "attacker_share": {stage: attacker_share(counts, stage) for stage in STAGES},
+        "emulated": experiment.clients.profile is not None,
+        "background": _background(experiment, rounds),
+        "replay": _replay(run, rounds),
+    }
+    free_rounds = sum(row["rule"]["calibrating"] and row["attackers"] > 0 for row in rounds)
+    return {**figures, "clock_caveats": _caveats(figures, free_rounds)}
+
+
+def reached(update: Row, stage: str) -> bool:
+    """An update that lost the lottery, or that a defense filtered, was on time all the same."""
+    if stage == "on_time":
+        return update["outcome"] in ("accepted", "filtered") or update.get("left_out") == "lottery"
+    return stage == "invited" or update["outcome"] == "accepted"
+
+
+def funnel(updates: Iterable[Row]) -> Counter[tuple[str, bool]]:
+    """How many updates reached each stage, by stage and by whether they were malicious."""
+    return Counter(
+        (stage, row["malicious"]) for row in updates for stage in STAGES if reached(row, stage)
+    )
+
+
+def attacker_share(counts: Counter[tuple[str, bool]], stage: str) -> float | None:
+    total = counts[stage, True] + counts[stage, False]
+    return counts[stage, True] / total if total else None
+
+
+def _background(experiment: Experiment, rounds: list[Row]) -> Row | None:
+    """`load` is the slowest attacker's background time over the time that it was allowed."""
+    done = [row for row in rounds if "background" in row]
+    if not done or not experiment.attack.timing.background:
+        return None
+    lag = experiment.attack.timing.background[0]
+    device_s = sum(row["background"]["device_s"] for row in done)
+    allowed_s = lag * sum(row["duration_s"] + row["defense_s"] for row in done)
+    cpu_s = sum(row["background"]["cpu_s"] for row in done)
+    return {"cpu_s": cpu_s, "device_s": device_s, "load": device_s / allowed_s}
+
+
+def _replay(run: StoredRun, rounds: list[Row]) -> Row | None:
+    """`identical` is None unless both runs have a model of the same round, under one config."""
+    if not (label := run.manifest.get("replay")):
+        return None
+    theirs, ours = (path / "model.safetensors" for path in (Path(label["of"]), run.path))
+    comparable = theirs.exists() and ours.exists() and rounds and not label["counterfactual"]
+    if not comparable or StoredRun(label["of"]).summary.get("rounds") != rounds[-1]["round"]:
+        return {**label, "identical": None}
+    return {**label, "identical": cmp(theirs, ours, shallow=False)}
+
+
+def _caveats(figures: Row, free_rounds: int) -> list[str]:
+    found = []
+    if (replay := figures["replay"]) and replay["counterfactual"]:
+        found.append(
+            f"Counterfactual: the arrivals of {replay['of']}, under "
+            f"{' '.join(replay['overrides']):.300}. No client could react to the change in time."
+        )
+    elif replay:
+        verdict = {
+            True: "The model is bit-identical.",
+            False: "The model DIFFERS from the recorded one.",
+            None: "It has no model of this round to compare with.",
+        }[replay["identical"]]
+        found.append(f"Replay: the arrivals and times are those of {replay['of']}. {verdict}")
+    if figures["emulated"]:
+        found.append("Emulated: times are those of the devices in clients.profile.")
+    if (background := figures["background"]) and background["load"] > 1:
+        found.append(
+            f"Background work: attackers did it off the clock. To keep up in real time they need "
+            f"{background['load']:.1f} times their devices' speed, or a larger attack.timing.lag."
+        )
+    if free_rounds:
+        found.append(
+            f"Calibration: attackers acted in {free_rounds} of the uncut rounds at the start. "
+            "Set attack.start after them to hold every attack to the clock."
+        )
+    return found

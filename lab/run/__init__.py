@@ -1,0 +1,1 @@
+"""What a run needs under either engine: its parts, its plan, its scores and its results."""

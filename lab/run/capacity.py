@@ -1,0 +1,66 @@
+"""Whether an experiment fits in this machine's memory."""
+
+from pathlib import Path
+
+import psutil
+import torch
+
+from ...client.pool import StartMethod
+from ...core.devices import find_devices
+from ...core.errors import InputError
+from ..config.experiment import Experiment
+
+_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+# A worker's private memory before its model, and a CUDA context's on the host and on the GPU.
+_WORKER_BYTES = {"fork": 40 << 20, "spawn": 320 << 20}
+_CONTEXT_BYTES = 600 << 20
+# Received model, working copy, gradient, momentum and update.
+_WORKER_COPIES = 5
+# Beside the matrix: the model, its broadcast, the aggregate, the next model and its checkpoint.
+_SERVER_COPIES = 5
+
+
+def free_memory() -> int:
+    """What the machine has free, or a container's limit if that is less."""
+    limits = [path.read_text().strip() for path in map(Path, _LIMITS) if path.exists()]
+    used = psutil.Process().memory_info().rss
+    capped = [int(limit) - used for limit in limits if limit.isdecimal()]
+    return min([psutil.virtual_memory().available, *capped])
+
+
+def check_matrix(per_round: int, values: int) -> None:
+    needed, free = 4 * values * (per_round + _SERVER_COPIES), free_memory()
+    if needed > free:
+        raise InputError(
+            f"the server needs {_size(needed)} for {per_round} updates of {values:,} values "
+            f"({_size(4 * values * per_round)} for the matrix alone), and {_size(free)} is free. "
+            "Lower clients.per_round, or choose a smaller model."
+        )
+
+
+def local_processes(experiment: Experiment, values: int, method: StartMethod) -> int:
+    """How many workers to start here. A number that the user gave is used or refused."""
+    clients = experiment.clients
+    devices = [d for name in clients.device for d in find_devices(name, "clients.device")]
+    gpus = [device for device in devices if device.type == "cuda"]
+    copies = 4 * values * _WORKER_COPIES
+    each = _WORKER_BYTES[method] + (_CONTEXT_BYTES if gpus else copies)
+    free = free_memory() - 4 * values * (clients.per_round + _SERVER_COPIES)
+    limits = {"memory": (each, int(0.9 * free) // each)}
+    for gpu in gpus:
+        fitting = torch.cuda.mem_get_info(gpu)[0] // (_CONTEXT_BYTES + copies)
+        limits[str(gpu)] = (_CONTEXT_BYTES + copies, fitting * len(devices) // gpus.count(gpu))
+    scarce, (each, most) = min(limits.items(), key=lambda item: item[1][1])
+    if experiment.processes <= most:
+        return experiment.processes
+    if clients.processes is None and most >= 1:
+        return min(most, clients.per_round)
+    raise InputError(
+        f"{experiment.processes} client processes of about {_size(each)} each do not fit in "
+        f"{scarce}, which has room for {max(most, 0)}. Lower clients.processes."
+    )
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"

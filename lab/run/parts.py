@@ -1,0 +1,114 @@
+"""An experiment's parts, built and checked against each other before any round."""
+
+import hashlib
+import math
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from ...attacks.attack import Attack
+from ...core.devices import find_devices
+from ...core.errors import InputError
+from ...core.model import Model
+from ...core.seeds import seeded
+from ...core.task import Task
+from ...defenses.pipeline import DefensePipeline
+from ...tasks.prepare import Data, load, split
+from ...tasks.task import build_task
+from ..config.experiment import Experiment
+from .attack_parts import build_attack
+from .capacity import check_matrix
+from .defense_parts import build_pipeline
+
+
+@dataclass(frozen=True)
+class RunParts:
+    """Attributes:
+    shares: Each client's indices into `data.train`.
+    model: The referee's own, on the server's device. It starts as the initial model.
+    """
+
+    experiment: Experiment
+    data: Data
+    shares: list[Tensor]
+    task: Task
+    model: Model
+    pipeline: DefensePipeline
+    attackers: tuple[int, ...]
+    attack: Attack
+
+    @property
+    def oracles(self) -> list[str]:
+        told = [f"{name} is told the true number of attackers" for name in self.pipeline.oracles]
+        return [*self.attack.oracles, *told]
+
+    def data_digest(self) -> str:
+        """Changes if any client's samples or the test set do."""
+        digest = hashlib.sha256()
+        train, test = self.data.train, self.data.test
+        for tensor in (train.inputs, train.targets, test.inputs, test.targets, *self.shares):
+            digest.update(tensor.contiguous().numpy().data)
+        return digest.hexdigest()
+
+    def warnings(self) -> list[str]:
+        found, attack = list(self.pipeline.warnings), self.experiment.attack
+        if self.attackers and attack.start > self.experiment.rounds:
+            found.append(
+                f"attack.start={attack.start} is after the last round, so nobody will attack."
+            )
+        return found
+
+
+def build_parts(experiment: Experiment, data_seed: int | None = None) -> RunParts:
+    """`data_seed` keys the partition and the server's samples, if the run's own seed does not."""
+    seed, clients = experiment.seed, experiment.clients
+    data_seed = seed if data_seed is None else data_seed
+    device = find_devices(experiment.device, "device")[0]
+    data = load(experiment.task, data_seed)
+    shares = split(experiment.task, data, experiment.population, data_seed)
+    task = build_task(data.info, experiment.task.model)
+    with seeded(seed, "model"):
+        model = Model(task.build_model(), device)
+    check_matrix(clients.per_round, model.layout.size)
+    pipeline = build_pipeline(experiment, data, shares, task, model)
+    attack = build_attack(experiment, data, task)
+    attackers = attack.setting.scene.attackers
+    _check_clock(experiment, pipeline, attack)
+    return RunParts(experiment, data, shares, task, model, pipeline, attackers, attack)
+
+
+def check_race(experiment: Experiment, processes: int) -> None:
+    per_round = experiment.clients.per_round
+    if experiment.admission.timed and not experiment.replay and processes < per_round:
+        raise InputError(
+            f"a deadline or threshold races the {per_round} clients of a round, but only "
+            f"{processes} processes would run them. Set clients.processes to {per_round} or more, "
+            "or lower clients.per_round."
+        )
+
+
+def _check_clock(experiment: Experiment, pipeline: DefensePipeline, attack: Attack) -> None:
+    admission, per_round = experiment.admission, experiment.clients.per_round
+    check_race(experiment, experiment.processes)
+    if attack.omniscient and admission.timed:
+        raise InputError(
+            "an omniscient attacker answers after every honest client, so a deadline or threshold "
+            "would always cut it. Remove those from admission, or use the colluders' knowledge."
+        )
+    needed, quota = pipeline.min_updates, admission.quota(per_round)
+    if quota >= needed:
+        return
+    need = f"{pipeline.strictest} needs {needed} updates a round, but"
+    if admission.lottery is not None:
+        raise InputError(
+            f"{need} admission.lottery={admission.lottery:g} of clients.per_round={per_round} "
+            f"leaves {quota}. Raise either."
+        )
+    if admission.keep_fastest is None:
+        raise InputError(f"{need} clients.per_round is {per_round}. Raise it to {needed} or more.")
+    share = f", or keep_fastest to {math.ceil(1000 * needed / per_round) / 1000:g}"
+    raise InputError(
+        f"{need} admission.keep_fastest={admission.keep_fastest:g} of "
+        f"clients.per_round={per_round} leaves {quota}. Raise per_round to "
+        f"{math.ceil(needed / admission.keep_fastest - 1e-9)}{share * (needed <= per_round)}."
+    )

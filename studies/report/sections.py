@@ -1,0 +1,104 @@
+"""What a report is made of.
+
+Each module in `MODULES` has `section(run: Reported) -> Section | None`. What the records do not
+hold comes from the run's exhibits, so that a report never needs the dataset.
+"""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from ...lab.records.stored import Row, StoredRun
+
+if TYPE_CHECKING:  # a sweep's page needs no torch
+    from ...core.packing import State
+    from ...lab.config.experiment import Experiment
+
+MODULES = (
+    "learning",
+    "attack",
+    "defense",
+    "explanations",
+    "latency",
+    "admission",
+    "timeline",
+    "outcomes",
+)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An image as a data URI, which keeps the page whole and any text in it inert."""
+
+    uri: str
+    caption: str
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Shaded:
+    """A table's entry in a heat map. `heat` runs from 0 to 1, and `below` is a second line."""
+
+    text: str
+    spread: str = ""
+    marks: str = ""
+    below: str = ""
+    heat: float | None = None
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
+class Section:
+    """Plain strings are paragraphs. All text is escaped."""
+
+    title: str
+    blocks: Sequence[str | Picture | Table | Code] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Reported:
+    """A run as the sections see it."""
+
+    stored: StoredRun
+    summary: Row
+
+    @cached_property
+    def experiment(self) -> Experiment:
+        from ...lab.config.loading import load_experiment
+
+        return load_experiment(self.stored.path)
+
+    @cached_property
+    def rounds(self) -> list[Row]:
+        return list(self.stored.rows("rounds"))
+
+    @cached_property
+    def updates(self) -> list[Row]:
+        return list(self.stored.rows("updates"))
+
+    @cached_property
+    def exhibits(self) -> State:
+        """By module name. An unfinished run has none."""
+        from ...core.packing import unpack
+
+        path = self.stored.path / "exhibits.safetensors"
+        return dict(unpack(path.read_bytes())) if path.exists() else {}
+
+
+def modules() -> dict[str, ModuleType]:
+    return {name: importlib.import_module(f".{name}", __package__) for name in MODULES}

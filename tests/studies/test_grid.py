@@ -1,0 +1,169 @@
+import pytest
+
+from fedsiege import InputError
+from fedsiege.lab.run.parts import build_parts
+from fedsiege.studies.sweeps.grid import papers, read_sweep
+from fedsiege.studies.sweeps.machine import Machine
+from fedsiege.studies.sweeps.plan import make_cells, make_jobs
+
+GRID = """
+set: {rounds: 30}
+pretrain: 20
+grid:
+  attack:
+    clean: {attack.fraction: 0}
+    pgd: {attack.strategy: pgd}
+  defense: [fedavg, flame, {name: krum, f: 1}, [alignins, median]]
+  seed: [0, 1]
+"""
+
+
+@pytest.fixture
+def plan(tmp_path):
+    def make(text=GRID, overrides=(), grid=()):
+        (tmp_path / "s.yaml").write_text(text)
+        return make_cells(read_sweep(str(tmp_path / "s.yaml"), overrides, grid).points())
+
+    return make
+
+
+def test_the_grid_is_the_product_of_its_axes(plan):
+    cells = plan()
+
+    assert len(cells) == 2 * 4 * 2
+    assert cells[-3].point.labels == {"attack": "pgd", "defense": "krum(f=1)", "seed": "1"}
+    last = cells[-3].experiment
+    assert (last.attack.strategy[0].name, last.defense[0].f, last.seed) == ("pgd", 1, 1)
+
+
+def test_rules_pretrain_under_themselves_and_detectors_under_fedavg(plan):
+    jobs = make_jobs(plan(), {})
+
+    under = {
+        job.experiment.defense[0].name: [stage.name for stage in job.after.experiment.defense]
+        for job in jobs
+    }
+    assert under == {
+        "fedavg": ["fedavg"],
+        "flame": ["fedavg"],
+        "krum": ["krum"],
+        "alignins": ["median"],
+    }
+    assert len({job.after.folder for job in jobs}) == 3 * 2
+    assert all(job.after.experiment.attack.fraction == 0 for job in jobs)
+
+
+def test_pretraining_always_leaves_a_checkpoint(plan):
+    assert all(cell.pretraining.checkpoint_every for cell in plan(GRID, ["checkpoint_every=null"]))
+
+
+def test_a_folder_changes_with_whatever_changes_its_result(plan):
+    def folders(*overrides, grid=("seed=0",)):
+        return {job.folder for job in make_jobs(plan(GRID, overrides, grid), {})}
+
+    assert folders() == folders("checkpoint_every=9", "clients.processes=3")
+    assert folders() < folders(grid=["seed=0,1"])
+    for change in ("rounds=31", "pretrain=19", "training.lr=0.1", "pretrain.set={server.lr: 0.5}"):
+        assert not folders() & folders(change)
+    assert len(folders(grid=["seed=0", "clients.processes=1,2"])) == 2 * len(folders())
+
+
+def test_the_command_line_picks_bundles_and_adds_values(plan):
+    cells = plan(grid=["attack=pgd", "defense=median,[nnm,krum]", "seed=[4]", "server.lr=0.5"])
+
+    assert [str(cell.point) for cell in cells] == [
+        "attack=pgd defense=median seed=4 server.lr=0.5",
+        "attack=pgd defense=nnm+krum seed=4 server.lr=0.5",
+    ]
+
+
+def test_a_sweep_can_extend_another_and_exclude_cells(plan, tmp_path):
+    (tmp_path / "first.yaml").write_text(GRID)
+
+    cells = plan("base: first.yaml\ngrid: {seed: [7]}\nexclude: [{attack: clean, defense: flame}]")
+
+    assert len(cells) == 7 and {cell.experiment.rounds for cell in cells} == {30}
+
+
+@pytest.mark.parametrize(
+    "text, overrides, grid, message",
+    [
+        (GRID, [], ["defense=fedavg,mediam"], "defense=mediam.*Did you mean 'median'"),
+        (GRID, [], ["attack=pdg"], "has no 'pdg'"),
+        (GRID, [], ["seed=0,0"], "lists 0 twice"),
+        (GRID, [], ["seed="], "needs a list of values"),
+        (GRID, [], ["attack.fraction=0.1,0.2"], "undoes what attack=clean gave"),
+        (GRID, ["seed=3"], [], "no effect.*--grid seed="),
+        (GRID, ["defense.f=3"], [], "no effect"),
+        (GRID, ["pretrain=30"], [], "leaves nothing of rounds=30"),
+        (GRID, ["attack.start=5"], [], "within the 20 clean rounds"),
+        (GRID, ["clients.population=auto"], [], "starts its own clients"),
+        (GRID + "rounds: 3", [], [], "go under `set`"),
+        (GRID + "exclude: [{attack: pdg}]", [], [], "has no 'pdg'"),
+        (GRID + "report: {rows: defence}", [], [], "Did you mean 'defense'"),
+        ("grid: {attack: {a: pgd}}", [], [], "bundle of overrides"),
+        ("grid: {seed: 3}", [], [], "needs a list of values"),
+        ("base: s.yaml", [], [], "leads back to it"),
+        ("rounds: 3", [], [], "has no grid"),
+        ("", [], [], "found nothing"),
+        (f"grid: {{seed: {list(range(200))}, rounds: {list(range(99))}}}", [], [], "19,800 cells"),
+    ],
+    ids=lambda value: str(value)[-24:],
+)
+def test_a_mistake_is_named(plan, text, overrides, grid, message):
+    with pytest.raises(InputError, match=message):
+        plan(text, overrides, grid)
+
+
+@pytest.mark.parametrize("name", papers())
+def test_a_papers_sweep_is_valid_and_uses_its_published_values(name):
+    sweep = read_sweep(name, grid=["seed=0"])
+    cells = make_cells(sweep.points())
+
+    found = sum(len(sweep.published.values_at(cell.point.labels)) for cell in cells)
+    rows = [row for table in sweep.published.tables for row in table.rows.values()]
+    printed = sum(value is not None for row in rows for value in row)
+    assert found == printed or (name.endswith("reduced") and found)
+    assert {cell.experiment.compat for cell in cells} == {"backfed" if "backfed" in name else None}
+
+
+@pytest.mark.parametrize(
+    "name, labels, values",
+    [
+        (
+            "backfed-robust",
+            "femnist pgd_static krum",
+            {"asr_during": 0.962, "accuracy_during": 0.748},
+        ),
+        ("backfed-detectors", "cifar10 mr_dba feddlad", {"asr_during": 0.099, "tnr": 0.566}),
+        ("backfed-durability", "cifar10 anticipate -", {"accuracy_min": 0.322}),
+        ("floral-table-fhwa", "- flip rfa", {"mse": 0.0126, "mae": 0.0823}),
+    ],
+)
+def test_published_values_are_the_papers(name, labels, values):
+    where = dict(zip(("dataset", "attack", "defense"), labels.split(), strict=True))
+
+    assert values.items() <= read_sweep(name).published.values_at(where).items()
+
+
+def test_gpus_are_counted_within_those_that_a_scheduler_granted(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,6")
+
+    assert Machine.parse(3, "0,1", None).slots(0, 1 << 40) == ["4", "6", "4"]
+    assert Machine.parse(None, "0,1", None).slots(1 << 30, 1 << 30) == ["4"]
+    with pytest.raises(InputError, match="grants 2"):
+        Machine.parse(None, "2", None)
+    with pytest.raises(InputError, match="from 0 to N - 1"):
+        Machine.parse(None, None, "2/2")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in papers() if name.endswith("reduced")])
+def test_every_cell_of_a_reduced_sweep_can_start(name, request):
+    data = "floral" in name and request.getfixturevalue("shared") / "data" / "pdcch"
+    cells = make_cells(read_sweep(name, [f"task.path={data}"] if data else []).points())
+
+    for experiment in {
+        str(e): e for c in cells for e in (c.experiment, c.pretraining) if e
+    }.values():
+        assert build_parts(experiment).attackers or not experiment.attack.fraction
