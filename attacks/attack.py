@@ -15,8 +15,9 @@ from ..core.recipe import Recipe
 from ..core.seeds import generator
 from ..core.task import Batch, Predictor, Shard, Task
 from ..core.work import Result, Work
-from .base import Defaults, Stage, Trigger
+from .base import Defaults, Stage, Strategy, Trigger
 from .config import AttackConfig
+from .goals import ClassGoal
 from .poisoning import Backdoor, share_of
 from .registry import STRATEGIES
 from .setting import AttackSetting, FederationInfo, PoolLoader
@@ -79,6 +80,24 @@ class Attack:
         if config.schedule.forcing and scene.attackers:
             self.oracles.append("forced schedule")
         self._kept: tuple[State | None, Shard, list[Batch]] | None = None
+
+    def config_in_force(self) -> AttackConfig:
+        """The config with what the methods and the task settle filled in. It attacks alike."""
+        setting, config = self.setting, self.setting.config
+
+        def filled(part: Trigger | Strategy) -> dict[str, Any]:
+            return part.spec() | part.in_force(setting)
+
+        tree = config.model_dump(mode="json")
+        if self.trigger:
+            tree["trigger"], goal = filled(self.trigger), self.trigger.goal(setting)
+            if isinstance(goal, ClassGoal) and config.labels in ("all2one", "one2one"):
+                tree |= {"target": goal.target, "source": goal.source}
+        if setting.scene.attackers:
+            tree["strategy"] = [filled(strategy) for strategy in config.strategy]
+            tree["training"] = self.recipe.model_dump(mode="json")
+            tree["ratio"] = self.ratio if self.trigger else config.ratio
+        return AttackConfig.model_validate(tree)
 
     def run(self, work: Work, coalition: Coalition) -> Result:
         """An attacker's answer in a round in which it is active."""

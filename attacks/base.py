@@ -62,6 +62,10 @@ class Trigger(Method):
     def check(self, setting: AttackSetting) -> None:
         """Raise `InputError` if the trigger cannot work here."""
 
+    def in_force(self, setting: AttackSetting) -> dict[str, Any]:
+        """What the options that were left null come to here. The stored experiment has these."""
+        return {}
+
     def defaults(self, info: TaskInfo) -> Defaults:
         recipe = {"epochs": 6, "optimizer": "sgd", "momentum": 0.9, "weight_decay": 5e-4}
         return Defaults(recipe | {"lr": 0.05, "milestones": (2, 4), "lr_factor": 0.1}, ratio=0.3125)
@@ -142,6 +146,10 @@ class Strategy(Method):
 
     def check(self, setting: AttackSetting) -> None:
         """Raise `InputError` if the strategy cannot work here."""
+
+    def in_force(self, setting: AttackSetting) -> dict[str, Any]:
+        """What the options that were left null come to here. The stored experiment has these."""
+        return {}
 
     def defaults(self, info: TaskInfo) -> Defaults:
         """Changes to the trigger's defaults. An attack with no trigger ignores them."""

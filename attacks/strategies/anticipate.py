@@ -24,6 +24,7 @@ from ...core.task import Batch, TaskInfo
 from ...core.training import Loop
 from ..base import Defaults, Strategy
 from ..registry import strategy
+from ..setting import AttackSetting
 from ..turn import Turn
 
 Weights = Sequence[Tensor]
@@ -51,6 +52,9 @@ class Anticipate(Strategy):
     def backfed(cls, dataset: str) -> dict[str, Any]:
         horizon = 1 if dataset == "tiny_imagenet" else 9
         return {"horizon": horizon, "clients": "others", "server_lr": 1.0, "normalise": False}
+
+    def in_force(self, setting: AttackSetting) -> dict[str, Any]:
+        return {"server_lr": self.server_lr or setting.scene.server_lr}
 
     def defaults(self, info: TaskInfo) -> Defaults:
         return Defaults({"weight_decay": 0.0})

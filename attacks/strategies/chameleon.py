@@ -71,6 +71,10 @@ class Chameleon(Strategy):
                 "Set attack.training.batch_size to 2 or more."
             )
 
+    def in_force(self, setting: AttackSetting) -> dict[str, Any]:
+        lr, factor = (0.05, 0.005) if setting.info.dataset == "femnist" else (0.005, 0.1)
+        return {"lr": self.lr or lr, "lr_factor": self.lr_factor or factor}
+
     def train(self, turn: Turn) -> Tensor:
         self.train_encoder(turn)
         self.train_classifier(turn)
@@ -115,12 +119,10 @@ class Chameleon(Strategy):
         return model.module.get_submodule(model.layout.head[0].name.rpartition(".")[0])
 
     def _contrastive_recipe(self, turn: Turn) -> Recipe:
-        lr, factor = (0.05, 0.005) if turn.setting.info.dataset == "femnist" else (0.005, 0.1)
         return Recipe(
             epochs=self.epochs,
-            lr=self.lr or lr,
+            **self.in_force(turn.setting),
             milestones=(3, 5, 7, 9),
-            lr_factor=self.lr_factor or factor,
             momentum=0.9,
             weight_decay=5e-4,
             batch_size=turn.recipe.batch_size,

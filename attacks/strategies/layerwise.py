@@ -13,15 +13,16 @@ A forecaster has no accuracy to train to, so its clean model gets the honest num
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from pydantic import Field
 from torch import Tensor
 
 from ...core.errors import Diverged
-from ...core.layout import Entry
+from ...core.layout import Entry, Layout
 from ...core.recipe import Recipe
+from ...core.seeds import seeded
 from ...core.task import Batch, Shard
 from ...core.training import Hook, Loop, train
 from ...core.updates import Updates
@@ -29,6 +30,7 @@ from ..base import Strategy
 from ..colluding import krum_scores, own_honest_updates
 from ..poisoning import Backdoor
 from ..registry import strategy
+from ..setting import AttackSetting
 from ..turn import SET_UP_SHARE, Turn
 
 _TENSORS = "layerwise"
@@ -66,6 +68,28 @@ class Layerwise(Strategy):
         "would not rank it last. Against a vote on signs, negate the poisoned tensors.",
     )
 
+    def in_force(self, setting: AttackSetting) -> dict[str, Any]:
+        with seeded(0):
+            layout = Layout.of(setting.task.build_model())
+        return {
+            "share": self._share,
+            "strength": self._strength(layout),
+            "accuracy": self._accuracy(setting),
+        }
+
+    @property
+    def _share(self) -> float:
+        return self.share or (0.95 if self.evade in ("krum", "multi_krum") else 0.8)
+
+    def _strength(self, layout: Layout) -> float:
+        convolutions = sum(len(entry.shape) > 2 for entry in layout.parameters)
+        return self.strength or (0.5 if 1 <= convolutions <= 3 else 1.0)
+
+    def _accuracy(self, setting: AttackSetting) -> float | None:
+        if setting.info.kind == "forecasting":
+            return None
+        return self.accuracy or (0.93 if setting.info.dataset.startswith("cifar") else 0.9)
+
     def train(self, turn: Turn) -> Tensor:
         chosen = self._chosen(turn)
         poisoned = turn.poisoned_update()
@@ -77,8 +101,7 @@ class Layerwise(Strategy):
         return self._mixed(turn, poisoned, chosen)
 
     def _mixed(self, turn: Turn, poisoned: Tensor, chosen: Sequence[Entry]) -> Tensor:
-        convolutions = sum(len(entry.shape) > 2 for entry in turn.work.model.layout.parameters)
-        weight = self.strength or (0.5 if 1 <= convolutions <= 3 else 1.0)
+        weight = self._strength(turn.work.model.layout)
         weights = (-1.0, 0.0) if self.evade == "sign_vote" else (weight, max(0.0, 1 - weight))
         delta = turn.honest_update.clone()
         for entry in chosen:
@@ -108,7 +131,6 @@ class Layerwise(Strategy):
         order = torch.randperm(len(turn.shard), generator=work.generator("held out"))
         count = len(order) // 4
         held, rest = work.task.raw(turn.shard[order[: count or 1]]), turn.shard[order[count:]]
-        usual = 0.93 if turn.setting.info.dataset.startswith("cifar") else 0.9
         recipe = Recipe(lr=0.1, momentum=0.5, weight_decay=0, batch_size=turn.recipe.batch_size)
         counted = backdoor.goal.counts(held.targets)
         probes = backdoor.poison(held).inputs[counted]
@@ -131,13 +153,12 @@ class Layerwise(Strategy):
 
         forecasts = turn.setting.info.kind == "forecasting"
         with turn.global_model() as model:
-            until = _Until(None if forecasts else self.accuracy or usual, rest)
+            until = _Until(self._accuracy(turn.setting), rest)
             clean = fit(until, work.recipe.epochs if forecasts else self.max_epochs, "clean")
             backdoored = fit(_Joined(backdoor), 1, "backdoored")
-            share = self.share or (0.95 if self.evade in ("krum", "multi_krum") else 0.8)
             spans = [entry.span for entry in model.layout.parameters]
             hurry = partial(work.watch.out_of_time, 2 * SET_UP_SHARE)
-            return critical(spans, clean, backdoored, asr, share, hurry)
+            return critical(spans, clean, backdoored, asr, self._share, hurry)
 
 
 def critical(

@@ -8,7 +8,7 @@ Momentum is left alone. As in BackFed, it poisons 0.625 of each batch of images,
 """
 
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import torch
 from pydantic import Field, PositiveFloat, model_validator
@@ -18,6 +18,7 @@ from ...core.task import TaskInfo
 from ...core.training import Hook, Loop
 from ..base import Defaults, Stage, Strategy
 from ..registry import strategy
+from ..setting import AttackSetting
 from ..turn import Turn
 
 
@@ -41,6 +42,9 @@ class ProjectedGradientDescent(Strategy):
             raise ValueError("no radius is published for norm: linf. Give one, or `honest`.")
         return self
 
+    def in_force(self, setting: AttackSetting) -> dict[str, Any]:
+        return {"radius": self.radius or (3.0 if setting.info.dataset == "cifar10" else 0.75)}
+
     def defaults(self, info: TaskInfo) -> Defaults:
         return Defaults(ratio=0.625 if info.modality == "image" else None)
 
@@ -59,9 +63,7 @@ class ProjectedGradientDescent(Strategy):
             return Ball(
                 self.norm, float(honest.norm() if self.norm == "l2" else honest.abs().max())
             )
-        return Ball(
-            self.norm, self.radius or (3.0 if turn.setting.info.dataset == "cifar10" else 0.75)
-        )
+        return Ball(self.norm, self.in_force(turn.setting)["radius"])
 
 
 @dataclass(frozen=True)

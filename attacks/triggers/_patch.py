@@ -4,7 +4,7 @@ Sizes follow the image: the patch side is 5 on 32 x 32, 4 on 28 x 28 and 10 on 6
 BackFed, and never below 2.
 """
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from pydantic import Field
@@ -54,13 +54,17 @@ class Square(Trigger):
     def check(self, setting: AttackSetting) -> None:
         self.mask(setting)
 
+    def in_force(self, setting: AttackSetting) -> dict[str, Any]:
+        margin = self.margins * default_margin(setting) if self.margin is None else self.margin
+        return {"size": self.size or default_side(setting), "margin": margin}
+
     def cells(self, side: int) -> Tensor:
         """The part of the square that is painted."""
         return torch.ones(side, side)
 
     def mask(self, setting: AttackSetting) -> Tensor:
-        mask, side = canvas(setting), self.size or default_side(setting)
-        margin = self.margins * default_margin(setting) if self.margin is None else self.margin
+        mask, options = canvas(setting), self.in_force(setting)
+        side, margin = options["size"], options["margin"]
         top, left = (length - margin - side for length in mask.shape)
         if min(top, left) < 0:
             raise InputError(

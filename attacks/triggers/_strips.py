@@ -1,7 +1,7 @@
 """The white strips near the top left corner that the distributed triggers share out."""
 
 from collections.abc import Iterable
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 from torch import Tensor
@@ -47,6 +47,10 @@ class Strips(Trigger):
                 f"the images have {height} x {width}. Choose another layout, or lower size or "
                 "strips."
             )
+
+    def in_force(self, setting: AttackSetting) -> dict[str, Any]:
+        boxes = self.boxes(setting)
+        return {} if self.layout == "authors" else {"size": boxes[0][3], "strips": len(boxes)}
 
     def boxes(self, setting: AttackSetting) -> list[Box]:
         if self.layout == "authors":

@@ -13,6 +13,7 @@ default on `digits`, and is recorded under its own name.
 
 import os
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from pydantic import Field, field_validator
@@ -59,6 +60,9 @@ class EdgeCase(Trigger):
                 "attack.labels=all2all moves each class to the next, and edge_case's images "
                 "belong to no class. Use all2one."
             )
+
+    def in_force(self, setting: AttackSetting) -> dict[str, Any]:
+        return {"pool": self._pool(setting.scene)}
 
     def assets(self, scene: FederationInfo, load_pool: PoolLoader) -> State:
         name = self._pool(scene)

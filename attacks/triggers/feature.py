@@ -7,6 +7,8 @@ given, the first two numeric columns are set three standard deviations above the
 that is common in the target class works without any poisoning, which `attack.control=true` shows.
 """
 
+from typing import Any
+
 import torch
 from pydantic import ConfigDict, Field
 from torch import Tensor
@@ -33,6 +35,10 @@ class Feature(Trigger):
 
     def check(self, setting: AttackSetting) -> None:
         self.cells(setting.info)
+
+    def in_force(self, setting: AttackSetting) -> dict[str, Any]:
+        names, cells = column_names(setting.info), self.cells(setting.info)
+        return {"values": self.values or {names[at]: value for at, value in cells.items()}}
 
     def describe(self, setting: AttackSetting) -> str:
         names, cells = column_names(setting.info), self.cells(setting.info)

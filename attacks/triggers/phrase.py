@@ -11,6 +11,8 @@ is the target there. Loss and ASR count that position alone. Attackers run 10 ep
 a rate of 2, with gradients clipped to 0.25. Both tasks poison every sample by default.
 """
 
+from typing import Any
+
 import torch
 from pydantic import Field
 from torch import Tensor
@@ -52,6 +54,9 @@ class Phrase(Trigger):
                 "attack.labels and attack.target choose a class, but here the target is the "
                 "phrase's last word. Drop them."
             )
+
+    def in_force(self, setting: AttackSetting) -> dict[str, Any]:
+        return {"text": self.text or _PUBLISHED[setting.info.kind]}
 
     def defaults(self, info: TaskInfo) -> Defaults:
         if info.kind != "next_word":

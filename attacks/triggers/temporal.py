@@ -11,7 +11,7 @@ out. `target_mae` is the mean distance that remains. A large shape moves even a 
 forecast, so compare with `attack.control=true`.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from pydantic import ConfigDict, Field
@@ -61,6 +61,9 @@ class Temporal(Trigger):
             )
         self.stamp(setting, {})
 
+    def in_force(self, setting: AttackSetting) -> dict[str, Any]:
+        return {"length": self.length or min(4, setting.info.input_shape[0])}
+
     def defaults(self, info: TaskInfo) -> Defaults:
         return Defaults(ratio=0.3125)
 
@@ -68,8 +71,7 @@ class Temporal(Trigger):
         return LevelGoal(self.level, self.closeness, self.margin)
 
     def stamp(self, setting: AttackSetting, state: State) -> Stamp:
-        info = setting.info
-        length = self.length or min(4, info.input_shape[0])
+        info, length = setting.info, self.in_force(setting)["length"]
         steps = torch.arange(1, length + 1)
         heights = {
             "zigzag": -((-1.0) ** (length - steps)),

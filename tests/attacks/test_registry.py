@@ -48,6 +48,29 @@ def test_strategy(name, check):
     check(short(name))
 
 
+@pytest.mark.parametrize("name", ALL_TRIGGERS + BACKDOORS + ["sign_flip"])
+def test_the_config_in_force_sends_the_same_bits(parts, name):
+    kind = TRIGGERS.get(name).modality if name in ALL_TRIGGERS else "image"
+    part = {"trigger" if name in ALL_TRIGGERS else "strategy": short(name)}
+    world = {"data": parts.small(kind), "samples": 8, "recipe": {"epochs": 1}}
+    given = parts(schedule="continuous", training={"epochs": 1}, **part, **world)
+
+    config = given.attack.config_in_force()
+    tree = config.model_dump(mode="json")
+    filled = parts(attack_data=tree.pop("data"), **tree, **world)
+
+    assert torch.equal(filled.delta(), given.delta())
+    assert filled.attack.config_in_force() == config
+
+
+def test_the_config_in_force_names_what_was_left_null(parts):
+    config = parts(strategy={"name": "pgd", "radius": None}).attack.config_in_force()
+
+    assert (config.target, config.ratio, config.strategy[0].radius) == (0, 0.625, 0.75)
+    assert (config.trigger.size, config.trigger.margin) == (2, 0)
+    assert (config.training["epochs"], config.training["milestones"]) == (6, [2, 4])
+
+
 @pytest.mark.parametrize("value", [255.0, 2.0, -2.0])
 def test_a_trigger_outside_the_pixel_range_fails_the_checks(value):
     class Glaring(Trigger):
