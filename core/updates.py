@@ -84,6 +84,20 @@ class Updates:
         derived.num_examples, derived.steps = mixing @ self.num_examples, mixing @ self.steps
         return derived
 
+    def regroups(self, other: "Updates") -> bool:
+        """Whether these are `other`'s rows, or the means of groups that take each of them once."""
+        if self is other:
+            return True
+        if self._source is not (other if other._source is None else other._source):
+            return False
+        before = other._over_source(torch.eye(len(other), dtype=torch.float64))
+        after = self._over_source(torch.eye(len(self), dtype=torch.float64))
+        if not self.is_mixed or not len(self):
+            return torch.equal(before, after)
+        members = ((after != 0).double() @ (before != 0).double().T > 0).double()
+        means = members / members.sum(dim=1, keepdim=True) @ before
+        return bool((members.sum(dim=0) == 1).all()) and torch.allclose(means, after, atol=0)
+
     def blocks(self, columns: slice = slice(None)) -> Iterator[tuple[slice, Tensor]]:
         """The matrix, or some of its columns, in column blocks. Never write to a block."""
         for span in self._columns.spans(columns):

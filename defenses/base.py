@@ -16,6 +16,10 @@ from .context import Context, DefenseSetting
 Need = Literal["model", "root", "classifier", "forecaster", "images", "head"]
 """A task and scratch model; root data; a task of either kind; image inputs; an output layer."""
 
+SERVER_HOOKS = ("prepare", "screen", "transform", "aggregate", "adjust", "after_step")
+"""The hooks that run between the updates' arrival and the new model."""
+HOOKS = ("before_broadcast", "extras", "client_hook", "client_recipe", *SERVER_HOOKS, "predictor")
+
 
 @dataclass(frozen=True)
 class Aggregate:
@@ -61,6 +65,8 @@ class Defense(Method):
     """Whether the rows that it passes on no longer belong to single clients."""
     tracks_clients: ClassVar[bool] = False
     """Whether it remembers clients by id, and so cannot follow a stage that mixes."""
+    poisson_sampling: ClassVar[bool] = False
+    """Whether it needs each client to be invited independently, so that a round's size varies."""
     stand_in: ClassVar[str | None] = None
     """The argument of `aggregate()` that replaces its needs. It arrives in `context.memo`."""
     assumes: ClassVar[str] = ""

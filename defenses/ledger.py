@@ -11,6 +11,7 @@ from ..core.updates import Updates, Verdict
 from .aggregators._order import column_median
 from .base import Aggregate, Defense
 from .context import Context
+from .effect import Effect
 
 BoundStage = tuple[Defense, Context]
 
@@ -24,6 +25,7 @@ class RoundLedger:
         counted: The accepted clients' rows, scaled but never mixed.
         weights: The aggregator's weights of `rows`, if it gave any.
         skipped: Stages that a fallback replaced. Their later hooks do not run either.
+        effect: Where to note whether a defense changed anything. The default looks at nothing.
     """
 
     rows: Updates
@@ -35,6 +37,7 @@ class RoundLedger:
     skipped: set[str] = field(default_factory=set)
     fallback: str | None = None
     judged: bool = False
+    effect: Effect = field(default_factory=lambda: Effect(acted=True))
 
     def __post_init__(self) -> None:
         self.counted = self.rows
@@ -42,7 +45,7 @@ class RoundLedger:
     def exclude(self, clients: Collection[int], reason: str) -> None:
         keep = [client not in clients for client in self.rows.ids]
         if not all(keep):
-            self.judged = True
+            self.judged = self.effect.acted = True
             self._advance(self.rows.select(torch.tensor(keep)), reason)
 
     def run(self, stages: Sequence[BoundStage]) -> Tensor | None:
@@ -52,7 +55,9 @@ class RoundLedger:
             self.fallback = f"{cause}, so the model is unchanged"
             return None
         for stage, context in stages:
-            self._advance(stage.prepare(self.rows, context), f"{context.stage}: rejected")
+            given = self.rows
+            self._advance(stage.prepare(given, context), f"{context.stage}: rejected")
+            self.effect.see_rows(stage, given, self.rows)
             if not len(self.rows):
                 return None
         for stage, context in stages:
@@ -61,8 +66,10 @@ class RoundLedger:
                 continue
             if (verdict := stage.screen(self.rows, context)) is not None:
                 self._apply(verdict, context.stage)
-            if len(self.rows):
-                self._advance(stage.transform(self.rows, context), f"{context.stage}: rejected")
+                self.effect.acted |= stage.defends and not bool(verdict.keep.all())
+            if len(given := self.rows):
+                self._advance(stage.transform(given, context), f"{context.stage}: rejected")
+                self.effect.see_rows(stage, given, self.rows)
             if not len(self.rows):
                 self._reject_all(f"{context.stage}: kept no row")
                 return None
@@ -79,11 +86,13 @@ class RoundLedger:
         if self.fallback:
             if aggregator:
                 self.skipped.add(aggregator[1].stage)
+            self.effect.acted |= len(self.rows) > 2
             return column_median(self.rows)
         if aggregator is None:
             return self.rows.mean()
         stage, context = aggregator
         result = stage.aggregate(self.rows, context)
+        self.effect.see_aggregate(stage, self.rows, result.vector)
         self._weigh(result, context.stage)
         if result.vector is None:
             self._reject_all(f"{context.stage}: skipped the round")

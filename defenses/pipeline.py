@@ -16,8 +16,9 @@ from ..core.task import Predictor
 from ..core.updates import Updates
 from . import startup
 from .aggregators._order import column_median
-from .base import Defense
+from .base import SERVER_HOOKS, Defense
 from .context import Context, DefenseSetting
+from .effect import Effect
 from .ledger import BoundStage, RoundLedger
 
 Buffers = Literal["auto", "median", "mean"]
@@ -38,6 +39,12 @@ class Step:
         judged: Whether any stage decided on single clients, so that detection rates apply.
         discarded: The result was not finite. The broadcast model stands, and the stages
             remember nothing of the round.
+        acted: Whether a defense made the weights' step differ from what averaging gives. One
+            that works in the clients always does. None if no stage defends.
+        guaranteed: Whether every stage that states a guarantee ran within it. None if none does.
+        skipped: Updates arrived, and the pipeline took no step.
+        banned: The clients banned in this round.
+        rolled_back: The model went back to an earlier one.
     """
 
     vector: Tensor
@@ -48,6 +55,11 @@ class Step:
     notes: dict[str, dict[str, Any]]
     judged: bool
     discarded: bool
+    acted: bool | None = None
+    guaranteed: bool | None = None
+    skipped: bool = False
+    banned: tuple[int, ...] = ()
+    rolled_back: bool = False
 
     def record(self) -> dict[str, Any]:
         """The defense's part of the round's row in `rounds.jsonl`."""
@@ -55,6 +67,11 @@ class Step:
             "judged": self.judged,
             "fallback": self.fallback,
             "discarded": self.discarded,
+            "acted": self.acted,
+            "guaranteed": self.guaranteed,
+            "skipped": self.skipped,
+            "banned": list(self.banned),
+            "rolled_back": self.rolled_back,
             "notes": self.notes,
         }
 
@@ -86,6 +103,7 @@ class DefensePipeline:
         self._states: dict[str, State] = {label: {} for label in self.stages}
         self._bans: dict[str, set[int]] = {label: set() for label in self.stages}
         self._round = 0
+        self._effect, self._probing = Effect(), set[str]()
         self._open: tuple[Tensor, list[BoundStage]] | None = None
 
     @property
@@ -98,9 +116,17 @@ class DefensePipeline:
         self._round = round
         vector = vector.to(self.setting.device)
         stages = self._with_contexts(vector)
+        self._effect, self._probing = Effect(any(map(_acts_elsewhere, self.stages.values()))), set()
         for stage, context in stages:
             context.vector = vector
             vector = stage.before_broadcast(context)
+            if vector is context.vector or torch.equal(vector, context.vector):
+                continue
+            # A filter changes the model to probe the clients, and acts through its verdict.
+            if stage.overrides("screen"):
+                self._probing.add(context.stage)
+            else:
+                self._effect.acted |= stage.defends
         extras: dict[str, Tensor] = {}
         for stage, context in stages:
             context.vector = vector
@@ -113,11 +139,11 @@ class DefensePipeline:
         if self._open is None:
             raise RuntimeError("each step needs a broadcast before it")
         (start, stages), self._open = self._open, None
-        before = self.state()
+        before, banned_before = self.state(), self.banned
         for stage, context in stages:
             context.true_attackers = true_attackers if stage.is_oracle else None
 
-        ledger = RoundLedger(updates)
+        ledger = RoundLedger(updates, effect=self._effect)
         for label, clients in self._bans.items():
             ledger.exclude(clients, f"{label}: banned in an earlier round")
         change = ledger.run(stages)
@@ -125,14 +151,19 @@ class DefensePipeline:
         if vector is None:
             self.restore(before)
         else:
-            for label, banned in ledger.bans.items():
-                self._bans[label].update(banned)
+            for label, rows in ledger.bans.items():
+                self._bans[label].update(rows)
             for _, context in stages:
                 self._bans[context.stage].update(context.bans)
 
         for _, context in stages:
             for name, values in context.scores.items():
                 ledger.record(f"{context.stage}.{name}", list(values), list(values.values()))
+        notes = [context.notes for _, context in stages]
+        guarantees = [bool(note["guarantee"]) for note in notes if "guarantee" in note]
+        rolled_back = any(note.get("rolled_back") for note in notes)
+        banned = tuple(sorted(self.banned - banned_before))
+        defends = any(stage.defends for stage in self.stages.values())
         return Step(
             vector=start if vector is None else vector,
             kept={client: client not in ledger.reasons for client in updates.ids},
@@ -142,6 +173,11 @@ class DefensePipeline:
             notes={context.stage: _plain(context.notes) for _, context in stages if context.notes},
             judged=ledger.judged,
             discarded=vector is None,
+            acted=(self._effect.acted or rolled_back or bool(banned)) if defends else None,
+            guaranteed=all(guarantees) if guarantees else None,
+            skipped=change is None and len(updates) > 0,
+            banned=banned,
+            rolled_back=rolled_back,
         )
 
     def predictor(self, vector: Tensor, round: int | None = None) -> Predictor | None:
@@ -180,7 +216,8 @@ class DefensePipeline:
         layout, rate = self.setting.layout, self.setting.server_lr
         active = [pair for pair in stages if pair[1].stage not in ledger.skipped]
         for stage, context in active:
-            change = stage.adjust(change, ledger.counted, context)
+            if stage.overrides("adjust"):
+                change = self._effect.call(stage, stage.adjust, change, ledger.counted, context)
         vector, width = empty(len(start), start.device), layout.trainable
         torch.add(start[:width], change, alpha=rate, out=vector[:width])
         vector[width:] = start[width:]
@@ -188,7 +225,10 @@ class DefensePipeline:
             vector[width:].add_(self._buffer_change(ledger), alpha=rate)
             layout.floor_variances(vector)
         for stage, context in active:
-            vector = stage.after_step(vector, context)
+            if context.stage in self._probing:
+                vector = stage.after_step(vector, context)
+            elif stage.overrides("after_step"):
+                vector = self._effect.call(stage, stage.after_step, vector, context)
         layout.floor_variances(vector)  # again, for a stage that perturbs the whole vector
         return vector if is_finite(vector) else None
 
@@ -199,6 +239,13 @@ class DefensePipeline:
         if ledger.weights is None:
             return buffers.mean()
         return buffers.combine(ledger.weights / ledger.weights.sum())
+
+
+def _acts_elsewhere(stage: Defense) -> bool:
+    """Whether it defends where the server's step cannot show it: in training or in prediction."""
+    in_clients = stage.overrides("client_hook") or stage.overrides("client_recipe")
+    predicts = stage.overrides("predictor") and not any(map(stage.overrides, SERVER_HOOKS))
+    return stage.defends and (in_clients or predicts)
 
 
 def is_finite(values: Tensor) -> bool:

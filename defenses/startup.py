@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ..core.errors import InputError
-from .base import Defense, Need
+from .base import HOOKS, Defense, Need
 from .context import DefenseSetting
 
 MOST_UPDATES = 10_000
@@ -72,6 +72,11 @@ def _first_starved(stages: Sequence[Defense], count: int) -> Defense | None:
 def check_order(stages: Sequence[Defense]) -> None:
     aggregator = mixer = None
     for stage in stages:
+        if not any(map(stage.overrides, HOOKS)):
+            raise InputError(
+                f"{stage.name} overrides none of a defense's hooks, so it would be plain averaging "
+                f"under another name. Check its methods' names against {', '.join(HOOKS)}."
+            )
         if mixer and stage.tracks_clients:
             raise InputError(
                 f"{stage.name} remembers each client, but follows {mixer}, which mixes their "

@@ -1,0 +1,8 @@
+"""A share of a count, as a whole number."""
+
+import math
+
+
+def share_of(share: float, count: int) -> int:
+    """floor(share * count), allowing for rounding: in floating point 0.29 * 100 is below 29."""
+    return math.floor(share * count + 1e-9)
