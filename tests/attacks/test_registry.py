@@ -56,7 +56,7 @@ def test_the_config_in_force_sends_the_same_bits(parts, name):
     given = parts(schedule="continuous", training={"epochs": 1}, **part, **world)
 
     config = given.attack.config_in_force()
-    tree = config.model_dump(mode="json")
+    tree = config.model_dump(mode="json", exclude={"attackers"})
     filled = parts(attack_data=tree.pop("data"), **tree, **world)
 
     assert torch.equal(filled.delta(), given.delta())
