@@ -1,12 +1,15 @@
 """KEY=VALUE changes to a config, before it is validated."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...core.errors import InputError
-from .yaml_text import parse_yaml
+from .yaml_text import parse_scalar, parse_yaml
 
 Overrides = Sequence[str] | Mapping[str, Any]
+
+_STRUCTURED = r"""[\[{]|["'].|- \w|[a-z_][a-z0-9_.]*:\s"""
 
 
 def apply(tree: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
@@ -18,8 +21,13 @@ def apply(tree: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
 
 
 def parse_word(word: str) -> tuple[str, Any]:
+    """A list, a mapping or quoted text is YAML. Any other value is taken whole.
+
+    The shell has removed the quotes that YAML would need round `%d/%m/%Y`, `,` or `#1`.
+    """
     key, text = split_word(word)
-    return key, parse_yaml(text, key)
+    text = text.strip() or text
+    return key, (parse_yaml if re.match(_STRUCTURED, text) else parse_scalar)(text, key)
 
 
 def split_word(word: str) -> tuple[str, str]:
