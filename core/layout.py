@@ -9,6 +9,9 @@ from functools import cached_property
 import torch
 from torch import Tensor, nn
 
+from .heads import head_weight
+from .tensors import frozen_parts
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -29,24 +32,35 @@ class Entry:
 class Layout:
     """Trainable parameters first, tied ones once, then float buffers such as BatchNorm's.
 
-    Frozen parameters and integer buffers have no place here, so no update can touch them.
+    Frozen parameters have no place here, so no update can touch them. Nor have a frozen layer's
+    buffers, unsaved or integer buffers, and masks that hold an infinity.
 
     Attributes:
-        tied_head: If the output layer's weight is an earlier layer's, its name and its bias's.
+        head_names: The output layer's weight and bias. If None, those of the last matrix.
+        frozen_head: The name of the output layer's weight, if it does not train.
     """
 
     parameters: tuple[Entry, ...]
     buffers: tuple[Entry, ...] = ()
-    tied_head: tuple[str, ...] = ()
+    head_names: tuple[str, ...] | None = None
+    frozen_head: str = ""
 
     @classmethod
     def of(cls, module: nn.Module) -> "Layout":
-        saved = module.state_dict().keys()
-        layout = cls.from_tensors(
-            {name: p for name, p in module.named_parameters() if p.requires_grad},
-            {n: b for n, b in module.named_buffers() if b.is_floating_point() and n in saved},
-        )
-        return replace(layout, tied_head=_tied_head(module))
+        saved, frozen = module.state_dict().keys(), dict(frozen_parts(module))
+        trainable = {name: p for name, p in module.named_parameters() if p.requires_grad}
+        buffers = {
+            name: buffer
+            for name, buffer in module.named_buffers()
+            if name in saved and name.rpartition(".")[0] not in frozen and _is_averaged(buffer)
+        }
+        layout, weight = cls.from_tensors(trainable, buffers), head_weight(module)
+        every = dict(module.named_parameters(remove_duplicate=False))
+        if weight in every and not every[weight].requires_grad:
+            return replace(layout, head_names=(), frozen_head=weight)
+        first = {id(parameter): name for name, parameter in trainable.items()}
+        head = (id(every.get(name)) for name in (weight, _bias(weight)) if weight)
+        return replace(layout, head_names=tuple(first[key] for key in head if key in first))
 
     @classmethod
     def from_tensors(
@@ -78,10 +92,11 @@ class Layout:
 
     @cached_property
     def head(self) -> tuple[Entry, ...]:
-        """The output layer: the last matrix among the parameters, then its bias if it has one."""
-        entries = {entry.name: entry for entry in self.parameters}
-        matrices = [name for name, entry in entries.items() if len(entry.shape) == 2]
-        names = self.tied_head or ((matrices[-1], _bias(matrices[-1])) if matrices else ())
+        """The output layer's weight, then its bias if it has one. Empty if it is frozen."""
+        entries, names = {entry.name: entry for entry in self.parameters}, self.head_names
+        if names is None:
+            matrices = [name for name, entry in entries.items() if len(entry.shape) == 2]
+            names = (matrices[-1], _bias(matrices[-1])) if matrices else ()
         return tuple(entries[name] for name in names if name in entries)
 
     def flatten(self, tensors: Mapping[str, Tensor]) -> Tensor:
@@ -97,15 +112,14 @@ class Layout:
                 vector[entry.span].clamp_(min=0)
 
 
-def _tied_head(module: nn.Module) -> tuple[str, ...]:
-    every = module.named_parameters(remove_duplicate=False)
-    matrices = [(name, p) for name, p in every if p.requires_grad and p.ndim == 2]
-    owners = [name for name, p in matrices if p is matrices[-1][1]]
-    return (owners[0], _bias(owners[-1])) if len(owners) > 1 else ()
+def _is_averaged(buffer: Tensor) -> bool:
+    if not buffer.is_floating_point() or buffer.layout != torch.strided:
+        return False
+    return buffer.is_meta or bool(buffer.float().isfinite().all())
 
 
 def _bias(weight: str) -> str:
-    return weight.removesuffix("weight") + "bias"
+    return weight.removesuffix("_v").removesuffix("_orig").removesuffix("weight") + "bias"
 
 
 def _end(entries: Iterable[Entry]) -> int:

@@ -1,6 +1,7 @@
 """Random streams keyed by what they are for, so that no draw depends on the order of events."""
 
 import hashlib
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -38,3 +39,18 @@ def seeded(seed: int, *key: int | str, device: torch.device | None = None) -> It
     finally:
         for stream, state in zip(streams, saved, strict=True):
             stream.set_state(state)
+
+
+@contextmanager
+def every_stream_seeded(seed: int) -> Iterator[None]:
+    """Seed the global streams of torch, NumPy and Python, and restore them after."""
+    saved = torch.get_rng_state(), np.random.get_state(), random.getstate()
+    torch.default_generator.manual_seed(seed)
+    np.random.seed(seed % 2**32)
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        torch.set_rng_state(saved[0])
+        np.random.set_state(saved[1])
+        random.setstate(saved[2])

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from .options import Options
+from .recipe import Recipe
 
 ABSTAIN = -1
 """A predicted class that is never right and never an attack's success."""
@@ -85,6 +86,8 @@ class TaskInfo(Options):
     mirror: bool = False
     # Text: a token's id is its place here. Id 0 is padding, which follows the words.
     vocabulary: tuple[str, ...] = ()
+    # Next word: each row is a prompt and its reply, and does not carry on from another row.
+    instructions: bool = False
     feature_names: tuple[str, ...] = ()
     # Series: the features that are forecast, and each site's scaling of all the features.
     target_features: tuple[int, ...] = ()
@@ -97,10 +100,7 @@ class TaskInfo(Options):
 
 
 class Task(Protocol):
-    """A dataset's description joined with a model, a loss and metrics.
-
-    A classifier's output layer is its last `nn.Linear`, and is registered last.
-    """
+    """A dataset's description joined with a model, a loss and metrics."""
 
     @property
     def info(self) -> TaskInfo: ...
@@ -110,6 +110,9 @@ class Task(Protocol):
 
     def batches(self, shard: Shard, size: int, generator: torch.Generator) -> Iterator[Batch]:
         """One epoch of raw training batches, shuffled and augmented, on the shard's device."""
+
+    def steps(self, samples: int, recipe: Recipe) -> int:
+        """The optimiser steps of an honest round over this many samples."""
 
     def raw(self, shard: Shard) -> Batch:
         """A whole shard as one raw batch, in order and not augmented."""

@@ -43,9 +43,6 @@ class Hook:
         """Replace the recipe, before the optimiser is made."""
         return recipe
 
-    def begin(self, loop: Loop) -> None:
-        """Before the first batch."""
-
     def batch(self, loop: Loop, batch: Batch) -> Batch:
         """Replace a raw batch, after augmentation and before normalisation."""
         return batch
@@ -114,6 +111,7 @@ def train(
         for hook in hooks:
             loss = hook.loss(loop, loss)
         loss.backward(inputs=moved)
+        model.gather()
         for hook in hooks:
             hook.gradient(loop)
         if recipe.clip_gradient is not None:
@@ -123,8 +121,6 @@ def train(
             hook.after_step(loop)
 
     with seeded(work.seed, stream, "dropout", device=model.device), torch.enable_grad():
-        for hook in hooks:
-            hook.begin(loop)
         for epoch in range(recipe.epochs):
             loop.epoch, loop.lr, loop.step_in_epoch = epoch, recipe.lr_in(epoch), 0
             model.module.train()

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from ..core.errors import InputError
 from ..core.options import Method
@@ -13,7 +14,7 @@ from ..core.options import Method
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
-    from torch import nn
+    from torch import Tensor, nn
 
     from ..core.task import Shard, TaskInfo
 
@@ -64,8 +65,22 @@ class Source(Method):
         """The samples in `task.path`, which exists, or in a download if there is no path."""
 
 
+class Tokenizer(Protocol):
+    """How a pretrained model reads text. Rows are padded or cut to `length` token ids."""
+
+    def describe(self, info: TaskInfo) -> TaskInfo:
+        """The description with this tokenizer's vocabulary and special tokens."""
+
+    def encode(self, texts: Sequence[str], length: int) -> Tensor: ...
+
+    def encode_pairs(
+        self, prompts: Sequence[str], replies: Sequence[str], length: int
+    ) -> tuple[Tensor, Tensor]:
+        """Inputs and next tokens. Those outside a reply and its end token are `IGNORED`."""
+
+
 class Architecture(Method):
-    """A model. A classifier's output layer is its last `nn.Linear`, and is registered last."""
+    """A model."""
 
     modalities: ClassVar[tuple[str, ...]] = ("image", "table", "text", "series")
 
@@ -77,6 +92,10 @@ class Architecture(Method):
                 f"{info.dataset} is {info.modality} data. Leave task.model out to get one that "
                 "suits it."
             )
+
+    def tokenizer(self) -> Tokenizer | None:
+        """The model's own, if it does not take the dataset's vocabulary."""
+        return None
 
     @abstractmethod
     def build(self, info: TaskInfo) -> nn.Module:

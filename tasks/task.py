@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from ..core.errors import Diverged
+from ..core.recipe import Recipe
+from ..core.seeds import every_stream_seeded
 from ..core.task import IGNORED, Batch, Predictor, Shard, Task, TaskInfo
 from .augment import augment
 from .base import Architecture
@@ -49,12 +53,22 @@ class Classification:
             for start in range(0, len(rows), size):
                 yield Batch(raw.inputs[start : start + size], raw.targets[start : start + size])
 
+    def steps(self, samples: int, recipe: Recipe) -> int:
+        return recipe.epochs * -(-self._used(samples, recipe.batch_size) // recipe.batch_size)
+
     def _order(self, count: int, size: int, generator: torch.Generator) -> Tensor:
+        order, used = torch.randperm(count, generator=generator), self._used(count, size)
+        return order[:used] if used <= count else order.repeat(2)
+
+    def _used(self, count: int, size: int) -> int:
         """BatchNorm cannot train on one sample: a last one is skipped, and an only one doubled."""
-        order = torch.randperm(count, generator=generator)
-        if count % size == 1:
-            return order[:-1] if count > 1 else order.repeat(2)
-        return order
+        if count % size != 1 or self._trains_on_one:
+            return count
+        return count - 1 if count > 1 else 2
+
+    @cached_property
+    def _trains_on_one(self) -> bool:
+        return False
 
     def raw(self, shard: Shard) -> Batch:
         if self.info.modality == "text":
@@ -125,6 +139,9 @@ class NextWord(Classification):
         starts = lanes * steps + lanes.clamp(max=longer)
         return (starts + torch.arange(steps + 1)[:, None]).flatten()[:count]
 
+    def _used(self, count: int, size: int) -> int:
+        return count
+
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         total = functional.cross_entropy(
             outputs.flatten(0, -2), targets.flatten(), ignore_index=IGNORED, reduction="sum"
@@ -138,8 +155,11 @@ class NextWord(Classification):
 class Forecasting(Classification):
     """The next rows of a series, in scaled units."""
 
-    def _order(self, count: int, size: int, generator: torch.Generator) -> Tensor:
-        return torch.randperm(count, generator=generator)
+    @cached_property
+    def _trains_on_one(self) -> bool:
+        with every_stream_seeded(0):
+            parts = self.build_model().modules()
+        return not any(isinstance(part, _BatchNorm) for part in parts)
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         return functional.mse_loss(outputs, targets)

@@ -10,7 +10,6 @@ from ...attacks.attack import Attack
 from ...core.devices import find_devices
 from ...core.errors import InputError
 from ...core.model import Model
-from ...core.seeds import seeded
 from ...core.task import Task
 from ...defenses.pipeline import DefensePipeline
 from ...tasks.prepare import Data, load, split
@@ -67,8 +66,7 @@ def build_parts(experiment: Experiment, data_seed: int | None = None) -> RunPart
     data = load(experiment.task, data_seed)
     shares = split(experiment.task, data, experiment.population, data_seed)
     task = build_task(data.info, experiment.task.model)
-    with seeded(seed, "model"):
-        model = Model(task.build_model(), device)
+    model = Model.initial(task, seed, device)
     check_matrix(clients.per_round, model.layout.size)
     pipeline = build_pipeline(experiment, data, shares, task, model)
     attack = build_attack(experiment, data, task)

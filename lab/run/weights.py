@@ -28,5 +28,6 @@ def load_weights(path: Path, model: Model) -> None:
             )
     if extra := model.module.load_state_dict(weights, strict=False).unexpected_keys:
         raise InputError(f"init: {path} does not fit task.model, which has no '{extra[0]}'.")
+    model.load_constants({name: weights[name] for name in model.constants() if name in weights})
     if not model.vector.isfinite().all():
         raise InputError(f"init: {path} holds NaN or infinity. Start from another file.")

@@ -41,7 +41,6 @@ def test_hooks_run_in_order_and_one_may_stop_the_loop(work):
     spy = Spy()
     for name in (
         "revise",
-        "begin",
         "batch",
         "loss",
         "gradient",
@@ -53,7 +52,7 @@ def test_hooks_run_in_order_and_one_may_stop_the_loop(work):
         setattr(spy, name, lambda *given, name=name, own=own: calls.append(name) or own(*given))
 
     assert train(work, [spy]) == 1
-    assert " ".join(calls) == "revise begin batch loss gradient after_step after_epoch end"
+    assert " ".join(calls) == "revise batch loss gradient after_step after_epoch end"
 
 
 def test_parameters_outside_only_neither_move_nor_get_a_gradient(work):

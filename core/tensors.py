@@ -1,0 +1,59 @@
+"""Every tensor that a module holds, saved or not, and where it holds it."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor, nn
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """One place that holds a tensor. A tied tensor has several, and the first gives its name."""
+
+    name: str
+    holder: dict[str, Any]
+    key: str
+    tensor: Tensor
+
+
+def slots(module: nn.Module) -> list[Slot]:
+    """Parameters, then buffers, then plain attributes, less those computed from a parameter."""
+    parts = list(module.named_modules())
+    holders: list[tuple[str, dict[str, Any]]] = [
+        *((path, part._parameters) for path, part in parts),
+        *((path, part._buffers) for path, part in parts),
+        *((path, vars(part)) for path, part in parts),
+    ]
+    found, names = [], dict[int, str]()
+    for path, holder in holders:
+        for key, value in holder.items():
+            if isinstance(value, Tensor) and value.grad_fn is None:
+                name = names.setdefault(id(value), f"{path}.{key}" if path else key)
+                found.append(Slot(name, holder, key, value))
+    return found
+
+
+def copy_module(module: nn.Module) -> nn.Module:
+    """A deep copy. Torch's own refuses a computed attribute, such as `weight_norm` leaves."""
+    computed = {id(tensor): tensor.detach().clone() for tensor in _computed(module)}
+    return copy.deepcopy(module, computed)
+
+
+def frozen_parts(module: nn.Module, path: str = "") -> Iterator[tuple[str, nn.Module]]:
+    """Every submodule that has parameters and trains none, and everything inside those."""
+    trains = [parameter.requires_grad for parameter in module.parameters()]
+    if trains and not any(trains):
+        yield from module.named_modules(prefix=path)
+    elif not all(trains):
+        for name, child in module.named_children():
+            yield from frozen_parts(child, f"{path}.{name}" if path else name)
+
+
+def _computed(module: nn.Module) -> Iterator[Tensor]:
+    for part in module.modules():
+        for value in (*vars(part).values(), *part._buffers.values()):
+            for item in value if isinstance(value, list | tuple) else (value,):
+                if isinstance(item, Tensor) and item.grad_fn is not None:
+                    yield item
