@@ -1,8 +1,10 @@
 """The attack as the server's side builds it, and the orders that attackers rebuild it from."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import torch
+from torch import Tensor
 
 from ...attacks.attack import Attack, gather_assets
 from ...attacks.schedules import choose_attackers
@@ -15,7 +17,9 @@ from ...tasks.prepare import Data, load_pool
 from ..config.experiment import Experiment
 
 
-def build_attack(experiment: Experiment, data: Data, task: Task) -> Attack:
+def build_attack(
+    experiment: Experiment, data: Data, task: Task, shares: Sequence[Tensor] = ()
+) -> Attack:
     scene = FederationInfo(
         info=data.info,
         population=experiment.population,
