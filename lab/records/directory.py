@@ -16,12 +16,12 @@ from typing import Any
 
 import psutil
 import torch
-import yaml
 
 from ...core.errors import InputError
 from ...core.files import replace_file
 from ...server.checkpoint import Checkpoint
 from ..config.experiment import Experiment
+from ..config.yaml_text import dump_yaml
 from .stored import FORMAT_VERSION, Row, StoredRun
 
 ROUND_LOGS = ("rounds", "updates")
@@ -81,7 +81,7 @@ class Records:
             events.truncate(events.read().rfind(b"\n") + 1)
 
     def describe(self, experiment: Experiment, **facts: Any) -> None:
-        text = yaml.safe_dump(experiment.tree(), sort_keys=False, allow_unicode=True)
+        text = dump_yaml(experiment.tree())
         replace_file(self.path / "experiment.yaml", text.encode())
         self.manifest |= facts
         self.write_json("manifest.json", self.manifest)

@@ -3,9 +3,9 @@
 import json
 
 import pytest
-import yaml
 
 from fedsiege.lab.config.loading import load_experiment
+from fedsiege.lab.config.yaml_text import dump_yaml
 
 OUTCOMES = {"accepted": 4, "filtered": 0, "late": 0, "invalid": 0, "lost": 0}
 
@@ -17,7 +17,7 @@ def stored(tmp_path):
     def write(name, overrides=(), finished=True, manifest=None, **figures):
         folder, tree = tmp_path / name, load_experiment("quickstart", overrides).tree()
         folder.mkdir(parents=True)
-        (folder / "experiment.yaml").write_text(yaml.safe_dump(tree))
+        (folder / "experiment.yaml").write_text(dump_yaml(tree))
         facts = {"format_version": 1, "versions": {"fedsiege": "0", "torch": "0"}}
         (folder / "manifest.json").write_text(json.dumps(facts | (manifest or {})))
         (folder / "rounds.jsonl").write_text(json.dumps({"round": 1, "accuracy": 0.5}) + "\n")

@@ -52,7 +52,7 @@ def test_a_smaller_population_shrinks_the_round():
         ("defense=Multi-Krum", "unknown defense 'Multi-Krum'. Did you mean 'multi_krum'"),
         ("defense.f=1", "unknown key 'f'"),
         ("rounds", "not KEY=VALUE"),
-        ("rounds=yes", "expected a number, found true"),
+        ("rounds=true", "expected a number, found true"),
         ("rounds=0", "rounds: should be greater than or equal to 1"),
         ("training.lr=.nan", "finite"),
         ("training.lr=0,05", "training.lr"),
