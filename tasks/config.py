@@ -1,11 +1,11 @@
 """The `task` section of an experiment."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from ..core.options import Options
+from ..core.options import Neutral, Options
 from .base import Architecture, Partition, Source
 from .objectives import OBJECTIVES, Objective
 from .registry import DATASETS, MODELS, PARTITIONS
@@ -32,6 +32,11 @@ class TaskConfig(Options):
     )
     test_samples: int | None = Field(
         None, ge=1, description="Evaluate on at most this many test samples."
+    )
+    score_on: Annotated[Literal["test", "validation"], Neutral("test")] = Field(
+        "test",
+        description="With `validation`, every score comes from a fifth of the training samples "
+        "that no client gets, and the test set is not used. For tuning.",
     )
     objective: Annotated[Objective, OBJECTIVES] | None = Field(
         None, description="A plugin's own loss, optimiser and metrics."

@@ -1,5 +1,6 @@
 """Images from outside the task, for edge-case triggers and for defenses that plant a backdoor."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -19,19 +20,27 @@ _ONLY_POOLS: dict[str, type[Source]] = {"southwest": Southwest, "ardis": Ardis}
 
 
 def read_pool(
-    name: str, path: Path | None, split: str, count: int, shape: tuple[int, ...]
+    name: str, path: Path | None, split: str, count: int, shape: tuple[int, ...], score_on: str
 ) -> Tensor:
     """At most `count` stored images."""
+    source_split = "train" if score_on == "validation" else split
+
+    def choose(size: int) -> Tensor:
+        places = torch.arange(size)
+        if score_on == "validation":  # in fours, since southwest turns each photograph four ways
+            places = places[(places // 4 % 5 == 0) == (split == "test")]
+        return places[_some(len(places), count)]
+
     if name == "images":
-        return _folder(path, split, count, shape)
+        return _folder(path, source_split, choose, shape)
     if name not in (known := [*_ONLY_POOLS, *DATASETS.names()]):
         raise InputError(f"unknown pool '{name}'. {suggest(name, known)}")
     source = _ONLY_POOLS[name]() if name in _ONLY_POOLS else DATASETS.build(name)
     samples = source.read(path)
     if samples.info.modality != "image":
         raise InputError(f"the pool '{name}' is {samples.info.modality} data. Name one of images.")
-    images = (samples.train if split == "train" else samples.test).inputs
-    return images[_some(len(images), count)]
+    images = (samples.train if source_split == "train" else samples.test).inputs
+    return images[choose(len(images))]
 
 
 def fit(images: Tensor, shape: tuple[int, ...]) -> Tensor:
@@ -45,7 +54,9 @@ def fit(images: Tensor, shape: tuple[int, ...]) -> Tensor:
     return raw.expand(-1, *shape).clamp(0, 1)
 
 
-def _folder(path: Path | None, split: str, count: int, shape: tuple[int, ...]) -> Tensor:
+def _folder(
+    path: Path | None, split: str, choose: Callable[[int], Tensor], shape: tuple[int, ...]
+) -> Tensor:
     """Any pictures. A fifth of them test, unless their names or folders say which do."""
     from .formats.pictures import PICTURES, read_pictures
 
@@ -57,7 +68,7 @@ def _folder(path: Path | None, split: str, count: int, shape: tuple[int, ...]) -
         if all(tests) or not any(tests):
             tests = hold_back(torch.zeros(len(files)), 0.2).tolist()
         files = [f for f, is_test in zip(files, tests, strict=True) if is_test == (split == "test")]
-        chosen = [files[place] for place in _some(len(files), count).tolist()]
+        chosen = [files[place] for place in choose(len(files)).tolist()]
         return read_pictures(chosen, (3, *shape[1:]), fit=True)
 
 

@@ -1,18 +1,19 @@
 """The server's side of a task: load a dataset, and divide it among clients."""
 
 import logging
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..core.errors import InputError
 from ..core.seeds import generator, numpy_generator
-from ..core.task import Shard, TaskInfo
-from .base import Data, Samples
+from ..core.task import TaskInfo
+from .base import Data
 from .config import TaskConfig
+from .holdout import hold_out
 
 __all__ = ["Data", "load", "load_pool", "split"]
 
@@ -23,6 +24,7 @@ def load(config: TaskConfig, seed: int) -> Data:
     """The dataset. The seed draws the server's samples, and never moves the test set.
 
     So a model trained under one seed can be attacked under another without having seen the test.
+    Under `score_on: validation`, `test` holds training samples instead, which the seed draws.
     """
     samples = config.dataset.read(existing(config.path, "task.path"))
     for part, shard in (("training", samples.train), ("test", samples.test)):
@@ -31,13 +33,7 @@ def load(config: TaskConfig, seed: int) -> Data:
                 f"task.path: {config.path or config.dataset.name} gives no {part} samples. "
                 "Point it at a fuller copy."
             )
-    if samples.root is None:
-        samples = _hold_out(samples, config.root_samples, generator(seed, "root"))
-    elif config.root_samples is not None:
-        raise InputError(
-            f"task.root_samples: {config.dataset.name} chooses the server's samples itself, in "
-            "time order. Leave this out, and see the dataset's own `held` option."
-        )
+    samples = hold_out(samples, config, seed)
     assert samples.root is not None
     test = samples.test
     if config.test_samples is not None and config.test_samples < len(test):
@@ -64,7 +60,7 @@ def split(config: TaskConfig, data: Data, population: int, seed: int) -> list[Te
             f"task.partition: {config.partition.name} did not give each of {population} clients "
             "a sample. Lower clients.population, or choose another partition."
         )
-    return [torch.as_tensor(share, dtype=torch.int64).sort().values for share in shares]
+    return [torch.from_numpy(np.sort(np.asarray(share, dtype=np.int64))) for share in shares]
 
 
 def load_pool(
@@ -74,11 +70,13 @@ def load_pool(
     count: int,
     *,
     split: Literal["train", "test"] = "train",
+    score_on: str = "test",
 ) -> Tensor:
     """At most `count` raw images from outside the task, fitted to its input shape.
 
     `name` is an image dataset, `southwest`, `ardis`, or `images` for any folder of pictures.
-    The same images come every time, and the two splits share none.
+    The same images come every time, and the two splits share none. Under `score_on: validation`,
+    both are parts of the pool's training images.
     """
     from .pools import fit, read_pool
 
@@ -88,7 +86,7 @@ def load_pool(
             "Choose an image dataset, or a method that needs no pool."
         )
     place = existing(path, f"the path of the pool '{name}'")
-    images = read_pool(name, place, split, count, info.input_shape)
+    images = read_pool(name, place, split, count, info.input_shape, score_on)
     if count and not len(images):
         raise InputError(f"the pool '{name}' has no {split} images. Give it a path with more.")
     return fit(images, info.input_shape)
@@ -101,32 +99,3 @@ def existing(path: str | None, key: str) -> Path | None:
     if not path or not found.exists():
         raise InputError(f"{key}: '{path}' does not exist. Give a file, an archive or a folder.")
     return found
-
-
-def _hold_out(samples: Samples, count: int | None, random: torch.Generator) -> Samples:
-    """Take the root from the training samples, and fill its places with the last rows."""
-    train, size = samples.train, len(samples.train)
-    count = min(100, size // 10) if count is None else count
-    if count >= size:
-        raise InputError(
-            f"task.root_samples is {count}, and {samples.info.dataset} has only {size:,} "
-            "training samples, which would leave the clients none. Lower it."
-        )
-    chosen = torch.randperm(size, generator=random)[:count]
-    root = train[chosen]
-    if samples.info.kind == "next_word":  # each window carries on from the one before it
-        kept = torch.ones(size, dtype=torch.bool).index_fill_(0, chosen, False)
-        return replace(samples, train=train[kept], root=root)
-    holes = chosen[chosen < size - count]
-    last = torch.arange(size - count, size)
-    last = last[~torch.isin(last, chosen)]
-
-    def close_up(rows: Tensor) -> Tensor:
-        # A private mapping copies only the pages that are written.
-        rows = rows if samples.mapped else rows.clone()
-        rows[holes] = rows[last]
-        return rows[: size - count]
-
-    groups = None if train.groups is None else close_up(train.groups)
-    train = Shard(close_up(train.inputs), close_up(train.targets), groups)
-    return replace(samples, train=train, root=root)

@@ -58,12 +58,22 @@ def require(store: Store, files: Sequence[Member], part: str) -> Sequence[Member
 def hold_back(strata: Tensor, share: float) -> Tensor:
     """Mark a fixed random share of each stratum for the test. Each keeps a sample to train on."""
     order = torch.randperm(len(strata), generator=generator(0, "test split"))
-    order = order[strata[order].argsort(stable=True)]
+    return first_of_each(strata, order, shares_of(strata, share))
+
+
+def shares_of(strata: Tensor, share: float, kept: int = 1) -> Tensor:
+    """How many samples each stratum gives, if it keeps at least `kept`."""
     sizes = strata.unique(return_counts=True)[1]
     # Rounding the running total lets many small strata give their share between them.
-    ends = sizes.cumsum(0)
-    counts = (ends.double() * share).round().long().diff(prepend=ends.new_zeros(1))
-    ranks = torch.arange(len(strata)) - (ends - sizes).repeat_interleave(sizes)
+    counts = (sizes.cumsum(0).double() * share).round().long().diff(prepend=sizes.new_zeros(1))
+    return counts.minimum(sizes - kept).clamp(min=0)
+
+
+def first_of_each(strata: Tensor, order: Tensor, counts: Tensor) -> Tensor:
+    """Mark so many samples of each stratum: those that come first in `order`."""
+    order = order[strata[order].argsort(stable=True)]
+    sizes = strata.unique(return_counts=True)[1]
+    ranks = torch.arange(len(strata)) - (sizes.cumsum(0) - sizes).repeat_interleave(sizes)
     marked = torch.empty(len(strata), dtype=torch.bool)
-    marked[order] = ranks < counts.minimum(sizes - 1).repeat_interleave(sizes)
+    marked[order] = ranks < counts.repeat_interleave(sizes)
     return marked

@@ -28,7 +28,7 @@ def test_every_dataset_that_reads_files_has_a_layout_here():
     covered = {DATASETS.build(dataset).name for dataset, _ in LAYOUTS.values()}
     built_in = {n for n in DATASETS.names() if DATASETS.get(n).__module__.startswith("fedsiege.")}
 
-    assert built_in - covered == {"digits", "synthetic_traffic"}
+    assert built_in - covered == {"digits", "synthetic_digits", "synthetic_traffic"}
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
