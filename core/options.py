@@ -75,13 +75,8 @@ class Options(BaseModel):
 
     @field_validator("*", mode="wrap")
     @classmethod
-<<<<<<< ours
     def _usable_number(cls, given: Any, handler: Any, info: ValidationInfo) -> Any:
-        # YAML reads `yes` and `off` as truth values, which pydantic would turn into 1 and 0.
-=======
-    def _no_truth_value_as_number(cls, given: Any, handler: Any) -> Any:
         # pydantic would turn true and false into 1 and 0.
->>>>>>> theirs
         value = handler(given)
         if isinstance(given, bool) and type(value) in (int, float):
             raise ValueError(f"expected a number, found {str(given).lower()}")
