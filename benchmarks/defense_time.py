@@ -13,13 +13,13 @@ import time
 from pathlib import Path
 
 import torch
-import yaml
 
 from fedsiege.core.training import train
 from fedsiege.core.updates import Updates
 from fedsiege.core.work import Work
 from fedsiege.defenses.pipeline import DefensePipeline
 from fedsiege.lab.config.loading import load_experiment, validate
+from fedsiege.lab.config.yaml_text import read_yaml
 from fedsiege.lab.run.parts import RunParts, build_parts
 
 
@@ -47,7 +47,7 @@ def round_seconds(engine: DefensePipeline, vector: torch.Tensor, rows: torch.Ten
 
 
 def main() -> None:
-    rules = yaml.safe_load(Path(__file__).with_name("defense-results.yaml").read_text())
+    rules = read_yaml(Path(__file__).with_name("defense-results.yaml"))
     rules = rules["grid"]["rule"]
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("rules", nargs="*", metavar="RULE", default=list(rules))
