@@ -2,11 +2,13 @@
 
 import os
 import ssl
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from ..core.errors import InputError
+from . import local_token
+from .address import Address
 
 TOKEN_VARIABLE = "FEDSIEGE_TOKEN"
 _FILE_BYTES = 1 << 20  # far more than a token, should the path name a data set by mistake
@@ -19,12 +21,14 @@ class Security:
     Attributes:
         tls_ca: The authority that signed the other side's certificate. On a server it makes
             client certificates compulsory.
+        own_token: What a server uses if it is given none.
     """
 
     token_file: Path | None = None
     tls_cert: Path | None = None
     tls_key: Path | None = None
     tls_ca: Path | None = None
+    own_token: str = field(default="", repr=False)
 
     @cached_property
     def token(self) -> str:
@@ -40,7 +44,11 @@ class Security:
                 f"{source}: a join token is one line of at most 1,024 ASCII characters, "
                 "saved as UTF-8."
             )
-        return token
+        return token or self.own_token
+
+    def token_for(self, server: Address) -> str:
+        """What a client presents. Ask at each attempt: a server's own is new at each start."""
+        return self.token or local_token.find(server)
 
     def ssl_context(self) -> ssl.SSLContext:
         """The files, loaded by `ssl`, which says what is wrong with them where gRPC does not."""

@@ -106,12 +106,6 @@ def _federation_service(control: Control, transfers: Transfers) -> grpc.GenericR
             "Download": grpc.unary_stream_rpc_method_handler(
                 refusing(transfers.download, pb.DownloadRequest)
             ),
-            "DownloadWhole": grpc.unary_unary_rpc_method_handler(
-                refusing(transfers.download_whole, pb.DownloadRequest)
-            ),
-            "UploadWhole": grpc.unary_unary_rpc_method_handler(
-                refusing(transfers.upload_whole), None, pb.Receipt.SerializeToString
-            ),
             "Upload": grpc.stream_unary_rpc_method_handler(
                 refusing(transfers.upload), None, pb.Receipt.SerializeToString
             ),
