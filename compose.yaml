@@ -12,7 +12,20 @@ x-fedsiege: &fedsiege
   # Root only until as-owner has become the owner of the mounted folder. KILL lets init pass
   # signals on to that user's process.
   user: "0:0"
-  entrypoint: [as-owner, fedsiege]
+  entrypoint:
+    - sh
+    - -ec
+    - |
+      if [ "$$1" = server ]; then
+        # The clients read the join token from the volume that they share with the server.
+        [ -s /token/token ] || (umask 077; head -c 30 /dev/urandom | base64 >/token/token)
+        # `up` starts the server before any client. So if clients are running, the server has been
+        # restarted in the middle of their run, and continues it.
+        if timeout 5 getent hosts client. >/dev/null; then export FEDSIEGE_RESUME=true; fi
+      fi
+      export FEDSIEGE_TOKEN="$${FEDSIEGE_TOKEN:-$$(cat /token/token)}"
+      exec as-owner fedsiege "$$@"
+    - entrypoint
   cap_drop: [ALL]
   cap_add: [SETUID, SETGID, KILL]
   security_opt: ["no-new-privileges:true"]
@@ -24,20 +37,10 @@ services:
       dockerfile: deploy/Dockerfile
       args:
         BASE: ${FEDSIEGE_BASE:-python:3.12-slim}
-    # `up` starts the server before any client. So if clients are running, the server has been
-    # restarted in the middle of their run, and continues it.
-    entrypoint:
-      - sh
-      - -c
-      - |
-        if timeout 5 getent hosts client. >/dev/null; then export FEDSIEGE_RESUME=true; fi
-        exec as-owner fedsiege "$$@"
-      - entrypoint
     command:
       - server
       - --listen=0.0.0.0:50051
       - --metrics=0.0.0.0:9464
-      - --allow-anonymous # port 50051 is not published, and FEDSIEGE_TOKEN is enforced if set
     environment:
       FEDSIEGE_EXPERIMENT: ${FEDSIEGE_EXPERIMENT:-quickstart}
       FEDSIEGE_OVERRIDES: clients.population=auto clients.settle=20 clients.join_timeout=900 ${FEDSIEGE_OVERRIDES:-}
@@ -47,6 +50,7 @@ services:
       FEDSIEGE_TOKEN:
     volumes:
       - ${FEDSIEGE_FOLDER:-.}:/work
+      - token:/token
     networks: [default, federation]
     ports:
       - 127.0.0.1:${FEDSIEGE_METRICS_PORT:-9464}:9464
@@ -64,6 +68,7 @@ services:
       FEDSIEGE_TOKEN:
     volumes:
       - ${FEDSIEGE_FOLDER:-.}:/work:ro # for plugins; shards come from the server
+      - token:/token:ro
     networks: [federation]
     depends_on:
       server:
@@ -91,6 +96,9 @@ services:
     ports:
       - 127.0.0.1:${FEDSIEGE_GRAFANA_PORT:-3000}:3000
     depends_on: [prometheus]
+
+volumes:
+  token:
 
 networks:
   federation:

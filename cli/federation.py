@@ -74,9 +74,6 @@ def server(
     tls_cert: TlsCert = None,
     tls_key: TlsKey = None,
     tls_ca: TlsCa = None,
-    allow_anonymous: Annotated[
-        bool, flag("allow-anonymous", "Listen beyond loopback with no join token.")
-    ] = False,
     plugin: Plugins = None,
     tensorboard: TensorBoard = False,
 ) -> None:
@@ -91,11 +88,15 @@ def server(
         Address.parse(metrics, "--metrics"),
         Address.parse(health, "--health") if health else None,
         Security(token_file, tls_cert, tls_key, tls_ca),
-        allow_anonymous,
     )
     load_plugins(plugin)
     with terminal.Progress() as progress:
         experiment, out = choose(*experiment_words(words), out, resume)
+        if experiment.engine != "processes":
+            raise InputError(
+                f"engine={experiment.engine} runs in one process, so it has no clients to serve. "
+                "Use `fedsiege run`, or set engine=processes."
+            )
         watcher = _with_events(progress, out) if tensorboard else progress
         stored = serve(experiment, out, resume, Hosting(network, watcher, write_report))
     terminal.print_summary(stored)

@@ -90,25 +90,26 @@ def dial(contact: Contact, last: pb.JoinReply | None = None) -> Link:
         worker=contact.worker,
         name=contact.name,
         pid=os.getpid(),
-        inline=True,
     )
     if last:
         request.run, request.worker, request.secret = last.run, last.worker, last.secret
     fail = RunError if last else InputError
-    token = (("token", contact.security.token),)
     began, pause = time.monotonic(), 0.05
     held_since = None
     while True:
         # A new channel looks the name up again and owes no back-off to earlier failures.
         channel = open_channel(contact.address, contact.security)
+        token = contact.security.token_for(contact.address)
         try:
             limit = min(_ATTEMPT_S, max(contact.wait, 1.0))
-            return Link(channel, FederationStub(channel).Join(request, limit, token))
+            return Link(channel, FederationStub(channel).Join(request, limit, (("token", token),)))
         except grpc.RpcError as error:
             channel.close()
             code, details, now = error.code(), error.details(), time.monotonic()
         if code == grpc.StatusCode.ALREADY_EXISTS and now < (held_since or now) + _HELD_S:
             held_since = held_since or now
+        elif token != contact.security.token_for(contact.address):
+            pass  # the server started during this attempt
         elif code == grpc.StatusCode.UNIMPLEMENTED:
             raise fail(f"{contact.address} is not a fedsiege server's --listen address.")
         elif code not in _TRANSIENT:

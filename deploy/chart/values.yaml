@@ -80,7 +80,8 @@ token:
   existingSecret: "" # with the key `token`; otherwise the chart makes one
 
 tls:
-  serverSecret: "" # tls.crt and tls.key for the name RELEASE-server, and ca.crt
+  enabled: true
+  serverSecret: "" # tls.crt, tls.key and ca.crt for the name RELEASE-server; otherwise the chart makes them
   clientSecret: "" # tls.crt and tls.key from that authority; makes client certificates compulsory
 
 serviceAccount:

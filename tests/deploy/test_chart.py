@@ -2,14 +2,22 @@
 
 import base64
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import grpc
 import pytest
 import typer.main
 import yaml
+from raw_client import status_of
 
 from fedsiege.cli.main import app
 from fedsiege.lab.config.loading import load_experiment
+from fedsiege.proto.address import Address
+from fedsiege.proto.channels import bind
+from fedsiege.proto.security import Security
 
+NO_PROXY = ("grpc.enable_http_proxy", 0)
 GPU = "nvidia.com/gpu"
 TLS = {"tls": {"serverSecret": "server-tls", "clientSecret": "client-tls"}}
 SWEEP = {"sweep": {"file": "a sweep", "shards": 3}}
@@ -124,6 +132,33 @@ def test_each_release_makes_its_own_token_and_keeps_it_in_the_secret(render):
     assert "Secret/demo-token" not in render(token={"existingSecret": "mine"})
 
 
+def test_tls_is_on_by_default_and_a_client_can_join_with_what_the_chart_makes(render, tmp_path):
+    objects = render()
+    for name, text in objects["Secret/demo-tls"]["data"].items():
+        (tmp_path / name).write_bytes(base64.b64decode(text))
+    flags = parsed(objects, "server"), parsed(objects, "clients")
+    cert, key, ca = (
+        tmp_path / Path(path).name
+        for path in (flags[0]["tls_cert"], flags[0]["tls_key"], flags[1]["tls_ca"])
+    )
+
+    server = grpc.server(ThreadPoolExecutor(1))
+    port = bind(server, Address("127.0.0.1", 0), Security(None, cert, key), "--listen").port
+    server.start()
+    name = ("grpc.ssl_target_name_override", Address.parse(flags[1]["server"], "").host)
+    trust = grpc.ssl_channel_credentials(ca.read_bytes())
+    with grpc.secure_channel(f"127.0.0.1:{port}", trust, [name, NO_PROXY]) as channel:
+        reached = status_of(lambda: channel.unary_unary("/no/method")(b"", 60))
+    server.stop(None)
+
+    assert reached == grpc.StatusCode.UNIMPLEMENTED
+    assert Security(None, cert, key, ca).ssl_context()
+    assert "tls.key" not in str(pod(objects, "clients"))
+    assert "tls" not in str(render(tls={"enabled": False})) and "Secret/demo-tls" not in render(
+        **TLS
+    )
+
+
 def test_an_experiment_file_arrives_unchanged(render):
     text = '# {{ "not a template" }} $(HOME) é\nrounds: 3\n'
 
@@ -161,6 +196,7 @@ def test_the_service_monitor_finds_the_metrics_port(render):
         ({"overrides": ["clients.processes=3"]}, "clients.pods times clients.processes"),
         ({"overrides": ["clients.population=auto"]}, "clients.population=20"),
         ({"tls": {"clientSecret": "a"}}, "needs tls.serverSecret"),
+        ({"tls": {"serverSecret": "a", "enabled": False}}, "Remove one"),
         ({"plugins": {"files": ["a.py"]}}, "plugins.volume"),
         ({"sweep": {"file": "a", "name": "b"}}, "Keep one"),
     ],

@@ -47,16 +47,18 @@ def project(docker, repository, tmp_path):
 
 
 def test_up_runs_an_attacked_experiment_of_the_size_asked_for_and_exits(project):
-    token = secrets.token_hex(16)
     (project.folder / "mine.yaml").write_text("rounds: 3\nattack: {fraction: 0.1, start: 2}\n")
-    project.env |= {"FEDSIEGE_EXPERIMENT": "mine.yaml", "FEDSIEGE_TOKEN": token}
+    project.env["FEDSIEGE_EXPERIMENT"] = "mine.yaml"
     project.env["FEDSIEGE_OVERRIDES"] = "clients.settle=1"  # enrolment never closes below two
 
     project.compose("up", "--scale", "client=2")
 
     (run,), containers, output = project.runs(), project.containers(), project.compose("logs")
     assert [container["State"]["ExitCode"] for container in containers] == [0, 0, 0]
-    assert "2 clients joined" in output and token not in output
+    volume = f"--volume={project.name}_token:/token"
+    cat = "--rm", "--user=0", "--entrypoint=cat", volume, "fedsiege:local", "/token/token"
+    token = project.docker("run", *cat).strip()
+    assert "2 clients joined" in output and len(token) == 40 and token not in output
     assert sorted(row["malicious"] for row in run.rows("updates", round=3)) == [False, True]
     assert len(run.rows("updates", outcome="accepted")) == 2 * 3
     assert run.summary["asr"] is not None and (run.path / "report.html").exists()
@@ -92,7 +94,7 @@ def test_a_mistake_in_the_experiment_starts_no_client(project):
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_a_second_up_starts_a_new_run_even_if_the_first_was_interrupted(project):
-    project.env["FEDSIEGE_OVERRIDES"] = "rounds=100000"
+    project.env |= {"FEDSIEGE_OVERRIDES": "rounds=100000", "FEDSIEGE_TOKEN": "a-given-one"}
     project.compose("up", "--detach", "--scale", "client=3")
     until(lambda: project.runs() and project.runs()[0].rows("rounds"), "a round", 600)
     project.compose("stop")

@@ -8,9 +8,7 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from fedsiege.core.errors import InputError
-from fedsiege.proto.address import Address
 from fedsiege.proto.security import Security
-from fedsiege.server.listener import Network
 
 TOKEN = "right-3f9c1d7e5b2a"
 WRONG = "wrong-8a6e4c2b0d1f"
@@ -130,28 +128,6 @@ def test_a_secured_run_finishes_and_shows_its_token_nowhere(site, authority, acc
     assert TOKEN not in "".join([*outputs, *listed, metrics])
     records = [path for path in server.out.path.rglob("*") if path.is_file()]
     assert records and not [path for path in records if TOKEN.encode() in path.read_bytes()]
-
-
-@pytest.fixture
-def no_token(monkeypatch):
-    monkeypatch.delenv("FEDSIEGE_TOKEN", raising=False)
-
-
-@pytest.mark.parametrize("host", ["0.0.0.0", "::", "server"])
-def test_listening_beyond_loopback_needs_a_token_or_a_flag(host, no_token, monkeypatch):
-    with pytest.raises(InputError, match="--allow-anonymous"):
-        Network(Address(host, 50051)).check()
-
-    Network(Address(host, 50051), allow_anonymous=True).check()
-    monkeypatch.setenv("FEDSIEGE_TOKEN", TOKEN)
-    Network(Address(host, 50051)).check()
-
-
-def test_server_only_tls_lets_anyone_in_and_so_needs_a_token(authority, no_token):
-    security = Security(None, *authority.issue("alone"))
-
-    with pytest.raises(InputError, match="--allow-anonymous"):
-        Network(Address("0.0.0.0", 50051), security=security).check()
 
 
 @pytest.mark.parametrize("saved", [b"abc", b"abc\n", b"abc\r\n", b"\xef\xbb\xbfabc", b" abc \n\n"])

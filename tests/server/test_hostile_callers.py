@@ -3,16 +3,21 @@
 import queue
 import socket
 import time
-from contextlib import suppress
+import urllib.request
+from contextlib import ExitStack, suppress
 
 import grpc
 import numpy as np
+import psutil
 import pytest
 from grpc import StatusCode
-from raw_client import RawClient, channel_to, status_of
+from raw_client import RawClient, channel_to, status_of, token_for
 
+from fedsiege.core.files import allow_many_open
+from fedsiege.proto import PROTOCOL_VERSION
 from fedsiege.proto import federation_pb2 as pb
 from fedsiege.proto.address import Address
+from fedsiege.server.gate import SPARE_CONNECTIONS
 
 SERVICE = "/fedsiege.v1.Federation/"
 PAIR = ("clients={population: 2, per_round: 2}", "attack=null", "task.model=cnn_bn")
@@ -50,7 +55,7 @@ def refusal(server, **joining):
 
 
 def test_another_protocol_version_is_refused_naming_both(unharmed):
-    assert "version 7 and the server version 1" in refusal(unharmed, protocol=7)
+    assert f"version 7 and the server version {PROTOCOL_VERSION}" in refusal(unharmed, protocol=7)
 
 
 def test_a_client_of_another_run_is_refused(unharmed):
@@ -82,7 +87,8 @@ def test_garbage_bytes_on_the_socket_are_dropped(unharmed):
 def test_an_unreadable_request_is_refused(unharmed, method, message):
     with channel_to(unharmed.address) as channel:
         call = channel.unary_unary(SERVICE + method)
-        assert status_of(lambda: call(message, 60)) == StatusCode.INVALID_ARGUMENT
+        token = token_for(unharmed.address)
+        assert status_of(lambda: call(message, 60, token)) == StatusCode.INVALID_ARGUMENT
 
 
 def test_only_an_update_may_be_a_large_control_message(unharmed):
@@ -129,8 +135,57 @@ def test_a_flood_of_joins_fills_the_spare_places_and_no_more(unharmed):
         join = channel.unary_unary(
             SERVICE + "Join", pb.JoinRequest.SerializeToString, pb.JoinReply.FromString
         )
-        calls = [join.future(pb.JoinRequest(protocol=1, name=str(n)), 120) for n in range(500)]
+        requests = (pb.JoinRequest(protocol=PROTOCOL_VERSION, name=str(n)) for n in range(500))
+        token = token_for(unharmed.address)
+        calls = [join.future(request, 120, token) for request in requests]
         places = {call.result().worker for call in calls if call.code() == StatusCode.OK}
 
     assert places and places <= set(range(2, 18))
     assert sum(call.code() != StatusCode.OK for call in calls) > 400
+
+
+METHODS = [SERVICE + name for name in ("Join", "Control", "Download", "Upload")]
+
+
+@pytest.mark.parametrize("method", [*METHODS, "/fedsiege.v1.Coalition/Get"])
+@pytest.mark.parametrize(
+    "shown", [(), (("token", "guess"),), (("worker", "0"), ("secret", "guess"))], ids=len
+)
+def test_a_call_with_no_credential_is_refused_before_its_request_comes(unharmed, method, shown):
+    withheld = queue.SimpleQueue()
+    with channel_to(unharmed.address) as channel:
+        call = channel.stream_stream(method)(iter(withheld.get, None), 60, shown)
+        assert status_of(lambda: list(call)) == StatusCode.UNAUTHENTICATED
+    withheld.put(None)
+
+
+def test_no_health_call_stays_open(unharmed):
+    withheld = queue.SimpleQueue()
+    with channel_to(unharmed.address) as channel:
+        check, watch = (
+            channel.stream_stream(f"/grpc.health.v1.Health/{name}")(iter(withheld.get, None), 60)
+            for name in ("Check", "Watch")
+        )
+        assert len(list(check)) == 1 and watch.code() == StatusCode.UNIMPLEMENTED
+    for _ in check, watch:
+        withheld.put(None)
+
+
+@pytest.mark.parametrize(("port", "kept"), [("address", SPARE_CONNECTIONS), ("metrics", 32)])
+def test_silent_connections_are_bounded_then_closed_and_a_worker_still_joins(unharmed, port, kept):
+    allow_many_open()
+    server = psutil.Process(unharmed.pid)
+    usual = server.num_fds()
+    with ExitStack() as held:
+        for _ in range(700 if port == "address" else 100):
+            held.enter_context(socket.create_connection(Address.parse(getattr(unharmed, port), "")))
+        assert server.num_fds() <= usual + 2 * kept + 2 * 16
+
+        unharmed.until(lambda: server.num_fds() <= usual + kept, timeout=20)
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        assert b"fedsiege_round" in direct.open(f"http://{unharmed.metrics}/metrics").read()
+        with channel_to(unharmed.address) as channel:
+            join = channel.unary_unary(SERVICE + "Join", pb.JoinRequest.SerializeToString)
+            with pytest.raises(grpc.RpcError, match="version 7"):
+                join(pb.JoinRequest(protocol=7), 60, token_for(unharmed.address))
+    assert not unharmed.out.rows("events", event="lost", worker=0)

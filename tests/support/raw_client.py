@@ -13,7 +13,9 @@ from fedsiege.core.packing import unpack
 from fedsiege.core.task import TaskInfo
 from fedsiege.proto import PROTOCOL_VERSION
 from fedsiege.proto import federation_pb2 as pb
+from fedsiege.proto.address import Address
 from fedsiege.proto.federation_pb2_grpc import FederationStub
+from fedsiege.proto.security import Security
 from fedsiege.tasks.registry import MODELS
 from fedsiege.tasks.task import build_task
 
@@ -24,6 +26,11 @@ _building = threading.Lock()
 
 def channel_to(address):
     return grpc.insecure_channel(address, _OPTIONS)
+
+
+def token_for(address):
+    """The metadata of a Join."""
+    return (("token", Security().token_for(Address.parse(address, "address"))),)
 
 
 def status_of(call):
@@ -60,7 +67,7 @@ class RawClient:
         self.channel = channel_to(address)
         self.stub = FederationStub(self.channel)
         request = pb.JoinRequest(**{"protocol": PROTOCOL_VERSION, "worker": worker, **joining})
-        self.place = self.stub.Join(request, PATIENCE)
+        self.place = self.stub.Join(request, PATIENCE, token_for(address))
         self.identity = (("worker", str(self.place.worker)), ("secret", self.place.secret))
         self.results, self.tasks, self.over = {}, [], threading.Event()
         self._script = script or RawClient.upload

@@ -140,6 +140,11 @@ volumes:
 {{ .Values.storage.existingClaim | default (print .Release.Name "-runs") | quote }}
 {{- end }}
 
+{{/* The Secret with the server's certificate, or nothing if TLS is off. */}}
+{{- define "fedsiege.serverSecret" -}}
+{{ .Values.tls.serverSecret | default (empty .Values.tls.enabled | ternary "" (print .Release.Name "-tls")) }}
+{{- end }}
+
 {{/* A role's volume sources by name. Each is mounted at /NAME. */}}
 {{- define "fedsiege.sources" -}}
 {{- $root := first . }}
@@ -166,10 +171,11 @@ secrets:
       - secret:
           name: {{ $values.token.existingSecret | default (print $root.Release.Name "-token") | quote }}
           items: [{key: token, path: token}]
-      {{- with $values.tls.serverSecret }}
+      {{- $serverSecret := include "fedsiege.serverSecret" $root }}
+      {{- with $serverSecret }}
       - secret: {name: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}
       {{- end }}
-      {{- with eq $role "server" | ternary $values.tls.serverSecret $values.tls.clientSecret }}
+      {{- with eq $role "server" | ternary $serverSecret $values.tls.clientSecret }}
       - secret:
           name: {{ quote . }}
           items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}]

@@ -1,6 +1,9 @@
 {{- /* Mistakes that span several values, which the schema could not explain. */}}
 {{- if and .Values.tls.clientSecret (not .Values.tls.serverSecret) }}
-{{- fail "tls.clientSecret needs tls.serverSecret, since client certificates are part of TLS." }}
+{{- fail "tls.clientSecret needs tls.serverSecret, whose ca.crt is the authority that signed it." }}
+{{- end }}
+{{- if and .Values.tls.serverSecret (eq (toString .Values.tls.enabled) "false") }}
+{{- fail "tls.serverSecret is set, and tls.enabled is false. Remove one." }}
 {{- end }}
 {{- if and .Values.plugins.files (not .Values.plugins.volume) }}
 {{- fail "plugins.files names files in plugins.volume, which is not set." }}

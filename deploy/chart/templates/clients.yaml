@@ -35,7 +35,7 @@ spec:
             - --device={{ if int .Values.clients.gpus }}cuda{{ else }}cpu{{ end }}
             - --wait={{ int .Values.waitSeconds }}
             - --token-file=/secrets/token
-            {{- if .Values.tls.serverSecret }}
+            {{- if include "fedsiege.serverSecret" . }}
             - --tls-ca=/secrets/ca.crt
             {{- end }}
             {{- if .Values.tls.clientSecret }}

@@ -34,7 +34,7 @@ spec:
             - --health=0.0.0.0:50052
             - --metrics=0.0.0.0:9464
             - --token-file=/secrets/token
-            {{- if .Values.tls.serverSecret }}
+            {{- if include "fedsiege.serverSecret" . }}
             - --tls-cert=/secrets/tls.crt
             - --tls-key=/secrets/tls.key
             {{- end }}
