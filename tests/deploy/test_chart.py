@@ -1,6 +1,7 @@
 """What the Helm chart renders. test_cluster.py applies it."""
 
 import base64
+import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,8 +9,8 @@ from pathlib import Path
 import grpc
 import pytest
 import typer.main
-import yaml
 from raw_client import status_of
+from ruamel.yaml import YAML
 
 from fedsiege.cli.main import app
 from fedsiege.lab.config.loading import load_experiment
@@ -28,7 +29,7 @@ def helm(tool, repository):
     def template(values):
         command = [tool("helm"), "template", "demo", repository / "deploy/chart", "--values=-"]
         return subprocess.run(
-            command, check=False, input=yaml.safe_dump(values), capture_output=True, text=True
+            command, check=False, input=json.dumps(values), capture_output=True, text=True
         )
 
     return template
@@ -39,7 +40,7 @@ def render(helm):
     def objects(**values):
         done = helm(values)
         assert done.returncode == 0, done.stderr
-        found = filter(None, yaml.safe_load_all(done.stdout))
+        found = filter(None, YAML(typ="safe").load_all(done.stdout))
         return {f"{one['kind']}/{one['metadata']['name']}": one for one in found}
 
     return objects
