@@ -10,8 +10,9 @@ import typer
 
 from ..core import process
 from ..core.errors import FedsiegeError
-from . import caller, clock, data, federation, stl, sweeps, terminal
+from . import caller, clock, data, federation, report, stl, sweeps, terminal
 from .arguments import Plugins, load_plugins
+from .streams import protect_streams
 
 app = typer.Typer(
     help="Attacks and defenses in federated learning, on real processes and a real clock.",
@@ -25,7 +26,7 @@ app.command()(federation.run)
 app.command()(federation.server)
 app.command()(federation.client)
 app.command()(sweeps.sweep)
-app.command()(sweeps.report)
+app.command()(report.report)
 app.command()(clock.replay)
 app.command()(clock.overhead)
 app.command()(data.data)
@@ -52,6 +53,7 @@ def list_methods(
 
 def main() -> None:
     process.tune()
+    protect_streams()
     terminal.show_logs()
     status = 0
     try:

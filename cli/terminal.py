@@ -6,6 +6,7 @@ import textwrap
 import time
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from ..lab.records.headline import caveats, figures
@@ -81,6 +82,10 @@ def print_summary(run: StoredRun) -> None:
         print(caveat)
     report = run.path / "report.html"
     print(f"Report: {report}" if report.exists() else f"Records: {run.path}")
+
+
+def print_report(page: Path, tables: str) -> None:
+    print(f"\n{tables}\nReport: {page}" if tables else f"Report: {page}")
 
 
 def print_lists(lists: Mapping[str, Sequence[str]]) -> None:

@@ -1,0 +1,34 @@
+"""`report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from . import terminal
+from .arguments import Plugins, TensorBoard, load_plugins
+
+
+def report(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="DIR ...", help="A run, several runs, or a sweep.")
+    ],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where to write; DIR/report, or ./report for several."),
+    ] = None,
+    metric: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A figure to tabulate; repeatable.")
+    ] = None,
+    rows: Annotated[str | None, typer.Option(metavar="AXIS", help="The tables' rows.")] = None,
+    columns: Annotated[str | None, typer.Option(metavar="AXIS", help="Their columns.")] = None,
+    tensorboard: TensorBoard = False,
+    plugin: Plugins = None,
+) -> None:
+    """Write a page, and tables and figures for a paper, from finished or unfinished runs."""
+    from ..studies.report.writing import write_reports
+    from ..studies.sweeps.format import TableLayout
+
+    load_plugins(plugin)
+    layout = TableLayout(metrics=tuple(metric or ()), rows=rows, columns=columns)
+    terminal.print_report(*write_reports(paths, out, layout, tensorboard))
