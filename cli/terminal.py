@@ -9,7 +9,8 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from ..lab.records.headline import caveats, figures
+from ..lab.records.checks import summary_of
+from ..lab.records.headline import caveats, figures, findings
 from ..lab.records.stored import Row, StoredRun
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ class Progress:
     def __init__(self) -> None:
         self._bar: Bar | None = None
         self._first: tuple[int, float] | None = None
+        self._attacked = False
 
     def __enter__(self) -> Self:
         return self
@@ -46,8 +48,9 @@ class Progress:
     def __call__(self, row: Row, last: int) -> None:
         number, now = row["round"], time.monotonic()
         first, began = self._first = self._first or (number, now)
-        parts = [f"{label} {value}" for label, value in figures(row).items()]
-        parts += ["diverged"] * row["diverged"]
+        self._attacked |= row["attackers"] > 0
+        parts = [f"{label} {value}" for label, value in figures(row, self._attacked).items()]
+        parts += [word for word in ("diverged", "skipped") if row[word]]
         parts += [f"{n} {name}" for name, n in row["outcomes"].items() if n and name != "accepted"]
         if first < number < last:
             left = (now - began) / (number - first) * (last - number)
@@ -76,10 +79,12 @@ class Progress:
 
 
 def print_summary(run: StoredRun) -> None:
-    shown = ", ".join(f"{label} {value}" for label, value in figures(run.summary).items())
-    print(f"Finished round {run.summary['rounds']}{': ' if shown else ''}{shown}.")
-    for caveat in caveats(run.summary):
-        print(caveat)
+    summary = summary_of(run)
+    main = figures(summary, attacked=bool(summary["attacked_rounds"]))
+    shown = ", ".join(f"{label} {value}" for label, value in main.items())
+    print(f"Finished round {summary['rounds']}{': ' if shown else ''}{shown}.")
+    for line in (*caveats(summary), *findings(summary)):
+        print(line)
     report = run.path / "report.html"
     print(f"Report: {report}" if report.exists() else f"Records: {run.path}")
 

@@ -1,5 +1,6 @@
 """A summary in words, for the terminal and the top of the report."""
 
+from .flags import in_order, sentence
 from .stored import Row
 
 _FIGURES = {
@@ -10,27 +11,70 @@ _FIGURES = {
     "asr": "ASR",
     "asr_during": "ASR during",
     "asr_post": "ASR after",
+    "asr_floor": "ASR floor",
     "tpr": "TPR",
     "tnr": "TNR",
+    "auc": "AUC",
+    "epsilon": "epsilon",
 }
+_OF_THE_ATTACK = ("asr", "asr_during", "asr_post")
+_NOT_SHARES = ("mse", "persistence_mse", "mae", "epsilon")
 
 
-def figures(values: Row) -> dict[str, str]:
-    """The main metrics that a summary or a round's record has, by label."""
+def figures(values: Row, attacked: bool) -> dict[str, str]:
+    """The main metrics that a summary or a round's record has, by label.
+
+    Until an attacker has acted, the trigger's rate is no attack's, and is not shown as one.
+    """
     return {
-        label: format(values[name], ".3g" if "mse" in name or name == "mae" else ".3f")
+        label: format(values[name], ".3g" if name in _NOT_SHARES else ".3f")
         for name, label in _FIGURES.items()
-        if values.get(name) is not None
+        if values.get(name) is not None and (attacked or name not in _OF_THE_ATTACK)
     }
+
+
+def findings(summary: Row) -> list[str]:
+    """What the main metrics hide: who is served worst, who is left out, and who was banned."""
+    found, worst = [], []
+    if (value := summary.get("accuracy_worst_tenth")) is not None:
+        worst.append(f"accuracy {value:.3f} for the worst tenth of honest clients")
+    if (value := summary.get("mse_worst_tenth")) is not None:
+        worst.append(f"MSE {value:.3g} for the worst tenth of honest clients")
+    if (value := summary.get("accuracy_worst_class")) is not None:
+        worst.append(f"accuracy {value:.3f} on the worst class ({summary['worst_class']!r:.40})")
+    if worst:
+        found.append(f"Held-out data: {'; '.join(worst)}.")
+    small, large = summary.get("kept_smallest"), summary.get("kept_largest")
+    if small is not None and large is not None and min(small, large) < 1:
+        found.append(
+            f"Honest updates kept: {small:.0%} from the smallest shards, {large:.0%} from the "
+            f"largest. {summary['never_kept']:.0%} of the invited honest clients never counted."
+        )
+    if bans := summary.get("bans"):
+        attackers = f"{bans['attackers']} of {bans['of_attackers']} attackers and "
+        found.append(
+            f"Banned: {attackers * bool(bans['of_attackers'])}{bans['honest']} of "
+            f"{bans['of_honest']} honest clients. TPR and TNR count only updates before a ban."
+        )
+    if count := summary.get("rollbacks"):
+        found.append(
+            f"Rolled back: the model went back to an earlier one in {count} of the rounds."
+        )
+    if (epsilon := summary.get("epsilon")) is not None:
+        found.append(
+            f"Privacy: a deployment with these settings would earn epsilon {epsilon:.3g} at "
+            f"delta {summary['delta']:g}."
+        )
+    elif summary.get("delta") is not None:
+        found.append(f"No epsilon: {summary['epsilon_reason'].rstrip('.')}.")
+    return found
 
 
 def caveats(summary: Row) -> list[str]:
     """What a reader has to know before quoting the figures."""
-    found = [f"Oracle: {oracle}." for oracle in summary["oracles"]]
-    if count := summary["diverged_rounds"]:
-        found.append(f"Diverged: {count} of the rounds left a model that has no meaningful ASR.")
-    if count := summary["fallback_rounds"]:
-        found.append(f"Fallback: {count} of the rounds had too few updates for the defense.")
+    found = [sentence(name, summary) for name in in_order(summary["flags"])]
+    found += _about_the_floor(summary)
+    found += [f"Oracle: {oracle}." for oracle in summary["oracles"]]
     if count := summary["discarded_rounds"]:
         found.append(f"Discarded: {count} of the rounds gave a model that was not finite.")
     if faults := [f"{n} {k}" for k in ("invalid", "lost") if (n := summary["outcomes"][k])]:
@@ -40,3 +84,17 @@ def caveats(summary: Row) -> list[str]:
             "Contended: clients queued for a CPU or GPU, so timings reflect the scheduler."
         )
     return [*found, *summary.get("clock_caveats", ())]
+
+
+def _about_the_floor(summary: Row) -> list[str]:
+    if not summary.get("attacked_rounds") or summary.get("asr_floor") is None:
+        return []
+    remedy = "attack.control=true measures the trigger with no poisoning."
+    if summary["asr_floor_round"] is None:
+        return [
+            "Floor: no model was evaluated before the attack, so it is the final model's rate "
+            f"with no trigger. {remedy}"
+        ]
+    if summary.get("learned_trigger"):
+        return [f"Floor: it is the trigger's rate before the attackers trained it. {remedy}"]
+    return []

@@ -12,7 +12,6 @@ from ...core.packing import State
 from ...core.task import ABSTAIN, IGNORED, Batch, Predictor, TaskInfo
 from .parts import RunParts
 
-SAMPLES_IN_ALL = 20_000
 _SAMPLES = {"image": 8, "table": 4, "text": 4, "series": 3}
 _MOST_WORDS = 14
 _MOST_COLUMNS = 12
@@ -23,7 +22,6 @@ def gather_exhibits(parts: RunParts, predict: Predictor, recall: Recall) -> Stat
     return {
         "attack": _triggered_samples(parts, predict, recall),
         "explanations": _floral_views(parts),
-        "admission": _own_accuracy(parts, predict),
     }
 
 
@@ -55,20 +53,6 @@ def _floral_views(parts: RunParts) -> State:
         for label, saved in parts.pipeline.state().items()
         if parts.pipeline.stages[label].name == "floral" and "view" in saved["memory"]
     }
-
-
-def _own_accuracy(parts: RunParts, predict: Predictor) -> State:
-    """The final model's accuracy, or error, on an even sample of each client's own data."""
-    if not parts.experiment.leaves_out:
-        return {}
-    most = max(8, SAMPLES_IN_ALL // len(parts.shares))
-    metric = "mse" if parts.task.info.kind == "forecasting" else "accuracy"
-    samples = (share[:: -(-len(share) // most)] for share in parts.shares)
-    shards = (parts.data.train[sample].to(parts.model.device) for sample in samples)
-    try:
-        return {"metric": metric, "own": [parts.task.evaluate(predict, s)[metric] for s in shards]}
-    except Diverged:
-        return {}
 
 
 def _names(info: TaskInfo, ids: Tensor | None, count: int) -> list[str]:

@@ -7,11 +7,15 @@ from .charts import HONEST, MALICIOUS, NEUTRAL, chart, legend
 from .sections import Picture, Reported, Section, Table
 
 _FIGURES = {
+    "accuracy_during": "Mean accuracy in the window",
     "accuracy_min": "Lowest accuracy from the window's start",
     "asr_during": "Mean ASR in the window",
     "asr_max": "Highest ASR in the window",
     "asr_post": "Mean ASR after it",
+}
+_FLOORS = {
     "asr_control": "Control ASR, with no poisoning",
+    "asr_untriggered": "The attacker's answer to samples with no trigger",
 }
 
 
@@ -31,8 +35,11 @@ def section(run: Reported) -> Section | None:
             "A learned trigger can work with no poisoning. Run again with attack.control=true to "
             "see how much of the ASR is the backdoor's."
         )
-    rows = [[label, summary[k]] for k, label in _FIGURES.items() if summary.get(k) is not None]
-    if summary.get("lifespan") is not None:
+    names = {**(_FIGURES if run.attacked else {}), **_FLOORS}
+    if (number := summary.get("asr_floor_round")) is not None:
+        names["asr_floor"] = f"Floor: the trigger's rate after round {number}, with no poisoning"
+    rows = [[label, summary[k]] for k, label in names.items() if summary.get(k) is not None]
+    if run.attacked and summary.get("lifespan") is not None:
         at_least = "at least " * summary["lifespan_censored"]
         rows.append(
             ["Rounds that ASR stayed above 0.5 after it", f"{at_least}{summary['lifespan']}"]

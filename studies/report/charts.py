@@ -11,6 +11,8 @@ from typing import Any
 from ...lab.records.stored import Row
 from .sections import Picture
 
+PAGE, COLUMN = 9, 3.3  # inches: the page's width, and a column's in a two-column paper
+
 VECTOR_POINTS = 1_500  # more than this are drawn as one bitmap, to keep the page small
 
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
@@ -52,7 +54,8 @@ class Drawing:
         from matplotlib.figure import Figure
 
         images = []
-        with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        style = STYLE | ({"font.size": 7} if self.width <= COLUMN else {})
+        with matplotlib.rc_context(style), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing|constrained_layout not applied")
             figure = Figure((self.width, self.height), layout="constrained")
             self.draw(figure.subplots(**self.grid))
@@ -72,12 +75,24 @@ def chart(
     caption: str, draw: Callable[[Any], None], *, height: float = 2.8, **grid: Any
 ) -> Picture:
     """`draw` gets the axes that `Figure.subplots(**grid)` returns."""
-    drawing = Drawing(draw, 9, height, grid)
+    drawing = Drawing(draw, PAGE, height, grid)
     kept = PDFS.get()
     svg, *pdf = drawing.render("svg", *["pdf"] * (kept is not None))
     if kept is not None:
         kept += pdf
     return picture(svg, caption)
+
+
+def curve_chart(caption: str, draw: Callable[[Any], None]) -> Picture:
+    """One plot by round. Its PDF is drawn anew, to fit a paper's column."""
+    if (kept := PDFS.get()) is not None:
+        kept += Drawing(draw, COLUMN, 2.3).render("pdf")
+    return picture(Drawing(draw, PAGE, 2.8).render("svg")[0], caption)
+
+
+def shade(axes: Any, first: int, last: int) -> None:
+    """The attack's rounds, in a grey that survives printing."""
+    axes.axvspan(first - 0.5, last + 0.5, color="#e8e8e8", lw=0, zorder=0)
 
 
 def by_round(axes: Any, rounds: Sequence[Row], metric: str, **line: Any) -> None:
@@ -107,5 +122,9 @@ def round_axis(axes: Any) -> None:
 
 
 def legend(axes: Any) -> None:
-    if axes.get_legend_handles_labels()[0]:
+    if not axes.get_legend_handles_labels()[0]:
+        return
+    if axes.figure.get_figwidth() <= COLUMN:
+        axes.figure.legend(loc="outside lower center", ncols=3)
+    else:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))

@@ -2,9 +2,11 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from statistics import median
 from typing import Any
 
+from ...lab.records.stored import Row
 from .charts import HONEST, MALICIOUS, NEUTRAL, VECTOR_POINTS, chart, legend, log_axis, round_axis
 from .sections import Code, Picture, Reported, Section, Table
 
@@ -27,14 +29,33 @@ def section(run: Reported) -> Section | None:
     ]
     if len(scores) > _SCORES_SHOWN:
         blocks.append(f"updates.jsonl also has {', '.join(list(scores)[_SCORES_SHOWN:])}.")
+    if areas := run.summary.get("auc_by_score"):
+        caption = (
+            "How often a malicious update was scored as more suspect than an honest one of its "
+            "round. Chance is 0.5, and a score below it favours the attackers."
+        )
+        blocks.append(Table(["Score", "AUC"], list(areas.items()), caption))
+    if acted := run.summary.get("acted_rounds"):
+        blocks.append(f"The step differed from FedAvg's in {acted} of {len(run.rounds)} rounds.")
     times = [1000 * row["defense_s"] for row in run.rounds]
     blocks.append(
         f"The defense took {median(times):,.1f} ms in the median round, "
         f"and {max(times):,.1f} ms at most."
     )
-    if fallbacks := [[row["round"], row["fallback"]] for row in run.rounds if row["fallback"]]:
-        blocks.append(Table(["Round", "Fallback"], fallbacks))
+    if events := [[row["round"], event] for row in run.rounds for event in _events(row)]:
+        blocks.append(Table(["Round", "What happened"], events))
     return Section("Defense", blocks)
+
+
+def _events(row: Row) -> Iterator[str]:
+    if row["fallback"]:
+        yield f"Fallback: {row['fallback']}"
+    if row.get("skipped"):
+        yield "Skipped: the model is unchanged"
+    if banned := row.get("banned"):
+        yield f"Banned: {', '.join(map(str, banned))}"
+    if row.get("rolled_back"):
+        yield "Rolled back to an earlier model"
 
 
 def _scores(name: str, points: Points) -> Picture:

@@ -2,7 +2,17 @@
 
 from typing import Any
 
-from .charts import HONEST, MALICIOUS, NEUTRAL, by_round, chart, legend, log_axis, round_axis
+from .charts import (
+    HONEST,
+    MALICIOUS,
+    NEUTRAL,
+    by_round,
+    curve_chart,
+    legend,
+    log_axis,
+    round_axis,
+    shade,
+)
 from .sections import Code, Picture, Reported, Section, Table
 
 
@@ -10,18 +20,20 @@ def section(run: Reported) -> Section | None:
     if not any("asr" in row for row in run.rounds):
         return None
     forecasting = any("mse" in row for row in run.rounds)
-    attacked = [row["round"] for row in run.rounds if row["attackers"]]
-    shade = " The shading spans the rounds in which attackers acted." if attacked else ""
+    attacked = run.attacked
+    shaded = " The shading spans the rounds in which attackers acted." if attacked else ""
+    before = [row for row in run.rounds if not attacked or row["round"] < attacked[0]]
 
     def frame(axes: Any) -> None:
         if attacked:
-            axes.axvspan(attacked[0] - 0.5, attacked[-1] + 0.5, color=MALICIOUS, alpha=0.07, lw=0)
+            shade(axes, attacked[0], attacked[-1])
         round_axis(axes)
         legend(axes)
 
     def shares(axes: Any) -> None:
         by_round(axes, run.rounds, "accuracy", color=HONEST, label="accuracy")
-        by_round(axes, run.rounds, "asr", color=MALICIOUS, label="ASR")
+        by_round(axes, run.rounds[len(before) :], "asr", color=MALICIOUS, ls="--", label="ASR")
+        by_round(axes, before, "asr", color=NEUTRAL, ls=":", label="trigger, no attack")
         axes.set_ylim(-0.02, 1.02)
         frame(axes)
 
@@ -31,11 +43,21 @@ def section(run: Reported) -> Section | None:
         log_axis(axes)
         frame(axes)
 
+    def privacy(axes: Any) -> None:
+        by_round(axes, run.rounds, "epsilon", color=HONEST)
+        axes.set_ylim(bottom=0)
+        axes.set_ylabel("epsilon")
+        frame(axes)
+
     blocks: list[str | Picture | Table | Code] = []
     if forecasting:
-        blocks.append(chart(f"Test error in scaled units, beside persistence.{shade}", errors))
+        caption = f"Test error in scaled units, beside persistence.{shaded}"
+        blocks.append(curve_chart(caption, errors))
     if not forecasting or any(row.get("asr") is not None for row in run.rounds):
-        blocks.append(chart(f"Measured on the test set after each round.{shade}", shares))
+        blocks.append(curve_chart(f"Measured on the test set after each round.{shaded}", shares))
+    if any(row.get("epsilon") is not None for row in run.rounds):
+        caption = "The privacy that a deployment with these settings would have spent"
+        blocks.append(curve_chart(f"{caption}, at delta {run.rounds[-1]['delta']:g}.", privacy))
     if sites := run.summary.get("sites"):
         names = ("mse", "persistence_mse", "mae", "persistence_mae")
         rows = [

@@ -9,7 +9,9 @@ import jinja2
 
 from ...core.errors import InputError
 from ...core.files import replace_file
-from ...lab.records.headline import caveats, figures
+from ...lab.records.checks import checked, summary_of
+from ...lab.records.flags import FLAGS, sentence
+from ...lab.records.headline import caveats, figures, findings
 from ...lab.records.stored import Row, StoredRun
 from . import exports
 from .charts import PDFS
@@ -25,7 +27,7 @@ def run_files(stored: StoredRun) -> Iterator[tuple[str, bytes]]:
     """One run's page, its charts as PDF, and its records as CSV."""
     import pandas as pd
 
-    run, pdfs = Reported(stored, stored.summary), dict[str, list[bytes]]()
+    run, pdfs = Reported(stored, summary_of(stored)), dict[str, list[bytes]]()
     page = render_run(run, pdfs)
     for section, charts in pdfs.items():
         for number, pdf in enumerate(charts, 1):
@@ -63,7 +65,8 @@ def render_run(run: Reported, pdfs: dict[str, list[bytes]] | None = None) -> str
     return render(
         title=run.stored.path.absolute().name,
         subtitle=" · ".join(subtitle),
-        figures=figures(run.summary or evaluated),
+        figures=figures(run.summary or evaluated, bool(run.attacked)),
+        findings=findings(run.summary),
         caveats=notes,
         sections=[*sections, _provenance(run.stored)],
     )
@@ -80,12 +83,13 @@ def render(**content: Any) -> str:
 def _standing(run: Reported) -> list[str]:
     if run.summary:
         return caveats(run.summary)
-    oracles = [f"Oracle: {oracle}." for oracle in run.stored.manifest.get("oracles", ())]
     fallbacks = sum(row["fallback"] is not None for row in run.rounds)
+    found = checked({"fallback_rounds": fallbacks}, run.stored, run.rounds)
+    oracles = [f"Oracle: {oracle}." for oracle in run.stored.manifest.get("oracles", ())]
     return [
         "Unfinished: the figures are those of the last round that was evaluated.",
+        *(sentence(name, found) for name, flag in FLAGS.items() if found.get(flag.count or "")),
         *oracles,
-        *[f"Fallback: {fallbacks} of the rounds had too few updates."] * bool(fallbacks),
         *["This run is a replay of recorded arrivals."] * ("replay" in run.stored.manifest),
     ]
 

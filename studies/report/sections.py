@@ -24,6 +24,7 @@ MODULES = (
     "attack",
     "defense",
     "explanations",
+    "fairness",
     "latency",
     "admission",
     "timeline",
@@ -86,6 +87,11 @@ class Reported:
     @cached_property
     def rounds(self) -> list[Row]:
         return list(self.stored.rows("rounds"))
+
+    @cached_property
+    def attacked(self) -> list[int]:
+        """The rounds in which attackers acted."""
+        return [row["round"] for row in self.rounds if row["attackers"]]
 
     @cached_property
     def updates(self) -> list[Row]:

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterator
+from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -28,10 +29,11 @@ class Events:
         for old in folder.glob("events.out.tfevents.*.fedsiege"):
             old.unlink()
         self._path = folder / f"events.out.tfevents.{time.time_ns()}.fedsiege"
-        self._write([{"file_version": "brain.Event:2"}, *map(_event, run.rows("rounds"))])
+        opening = {"file_version": "brain.Event:2", "wall_time": _seconds(run.manifest["created"])}
+        self._write([opening, *(_event(row, ended) for row, ended in round_times(run))])
 
     def add(self, row: Row) -> None:
-        self._write([_event(row)])
+        self._write([_event(row, time.time())])
 
     def _write(self, events: list[dict[str, Any]]) -> None:
         # TensorBoard's usual writer has a thread, which would run on a round's clock.
@@ -40,7 +42,7 @@ class Events:
 
         with self._path.open("ab") as file:
             for event in events:
-                RecordWriter(file).write(Event(wall_time=time.time(), **event).SerializeToString())
+                RecordWriter(file).write(Event(**event).SerializeToString())
 
 
 class Live:
@@ -65,9 +67,28 @@ def export(collection: Collection, folder: Path) -> None:
             Events(cell.run, folder / f"{place}_{re.sub(r'[^A-Za-z0-9=,.+-]+', '_', name):.200}")
 
 
-def _event(row: Row) -> dict[str, Any]:
+def round_times(run: StoredRun) -> Iterator[tuple[Row, float]]:
+    """Each round, and its end by the run's own clock from the start or resumption before it."""
+    starts = {
+        event.get("after_round") or 0: _seconds(event["time"])
+        for event in run.rows("events")
+        if event["event"] in ("started", "resumed")
+    }
+    origin, elapsed = _seconds(run.manifest["created"]), 0.0
+    for row in run.rows("rounds"):
+        if (start := starts.get(row["round"] - 1)) is not None:
+            origin = max(origin, start - elapsed)  # a simulated clock can be ahead of the wall's
+        elapsed = row["elapsed_s"]
+        yield row, origin + elapsed
+
+
+def _seconds(moment: str) -> float:
+    return datetime.fromisoformat(moment).timestamp()
+
+
+def _event(row: Row, ended: float) -> dict[str, Any]:
     values = [{"tag": tag, "simple_value": value} for tag, value in _numbers(row) if tag != "round"]
-    return {"step": row["round"], "summary": {"value": values}}
+    return {"step": row["round"], "wall_time": ended, "summary": {"value": values}}
 
 
 def _numbers(row: Row, prefix: str = "") -> Iterator[tuple[str, float]]:
