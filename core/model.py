@@ -1,7 +1,6 @@
 """A torch module whose parameters, gradients and buffers are views into flat vectors."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,9 +9,9 @@ from .columns import empty
 from .errors import InputError
 from .layout import Layout
 from .packing import State
-from .seeds import derive, every_stream_seeded
+from .seeds import derive, seeded_with
 from .task import Task
-from .tensors import Slot, copy_module, frozen_parts, slots
+from .tensors import Slot, copy_module, hold_frozen_statistics, slots
 
 _Bound = tuple[Slot, Tensor, int]  # with the view that its tensor should be, and the view's address
 
@@ -35,9 +34,7 @@ class Model:
         self._slots = slots(module)
         self.tensors = {slot.name: slot.tensor for slot in self._slots}
         _require_float32(self.layout, self.tensors)
-        for _, part in frozen_parts(module):
-            if part._buffers and _hold_statistics not in part._forward_pre_hooks.values():
-                part.register_forward_pre_hook(_hold_statistics)
+        hold_frozen_statistics(module)
         travels = {entry.name for entry in self.layout.entries}
         self._outside = [slot for slot in self._slots if slot.name not in travels]
         self._changeable = [s for s in self._outside if not isinstance(s.tensor, nn.Parameter)]
@@ -145,7 +142,7 @@ class Model:
 
     @classmethod
     def _built(cls, task: Task, seed: int, device: torch.device | str) -> "Model":
-        with every_stream_seeded(seed):
+        with seeded_with(seed):
             return cls(task.build_model(), device, seed)
 
     def _bind(self, vector: Tensor) -> None:
@@ -177,11 +174,6 @@ def _gather(bound: Sequence[_Bound]) -> None:
             )
         view.copy_(found.detach().clone())  # it may be another view of the same memory
         slot.tensor.data, slot.holder[slot.key] = view, slot.tensor
-
-
-def _hold_statistics(part: nn.Module, _: Any) -> None:
-    """A frozen BatchNorm normalises by its stored statistics, and leaves them as they are."""
-    part.training = False
 
 
 def _require_float32(layout: Layout, tensors: Mapping[str, Tensor]) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 import random
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import numpy as np
 import torch
@@ -23,34 +23,31 @@ def numpy_generator(seed: int, *key: int | str) -> np.random.Generator:
     return np.random.default_rng(derive(seed, *key))
 
 
+def seeded(
+    seed: int, *key: int | str, device: torch.device | None = None
+) -> AbstractContextManager[None]:
+    """Key the global streams, which dropout and initialisers use, and restore them after."""
+    return seeded_with(derive(seed, *key), device)
+
+
 @contextmanager
-def seeded(seed: int, *key: int | str, device: torch.device | None = None) -> Iterator[None]:
-    """Key torch's global stream, which dropout and initialisers use, and restore it after."""
+def seeded_with(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """The same from a seed that is already derived. A user's model may use NumPy's or Python's."""
     streams = [torch.default_generator]
     if device is not None and device.type == "cuda":
         torch.cuda.init()
         index = torch.cuda.current_device() if device.index is None else device.index
         streams.append(torch.cuda.default_generators[index])
     saved = [stream.get_state() for stream in streams]
+    numpys, pythons = np.random.get_state(), random.getstate()
     for stream in streams:
-        stream.manual_seed(derive(seed, *key))
-    try:
-        yield
-    finally:
-        for stream, state in zip(streams, saved, strict=True):
-            stream.set_state(state)
-
-
-@contextmanager
-def every_stream_seeded(seed: int) -> Iterator[None]:
-    """Seed the global streams of torch, NumPy and Python, and restore them after."""
-    saved = torch.get_rng_state(), np.random.get_state(), random.getstate()
-    torch.default_generator.manual_seed(seed)
+        stream.manual_seed(seed)
     np.random.seed(seed % 2**32)
     random.seed(seed)
     try:
         yield
     finally:
-        torch.set_rng_state(saved[0])
-        np.random.set_state(saved[1])
-        random.setstate(saved[2])
+        for stream, state in zip(streams, saved, strict=True):
+            stream.set_state(state)
+        np.random.set_state(numpys)
+        random.setstate(pythons)

@@ -51,6 +51,18 @@ def frozen_parts(module: nn.Module, path: str = "") -> Iterator[tuple[str, nn.Mo
             yield from frozen_parts(child, f"{path}.{name}" if path else name)
 
 
+def hold_frozen_statistics(module: nn.Module) -> None:
+    """Have each frozen BatchNorm, or the like, use its stored statistics even in training."""
+    for _, part in frozen_parts(module):
+        saves = part._buffers.keys() - part._non_persistent_buffers_set
+        if saves and _evaluate not in part._forward_pre_hooks.values():
+            part.register_forward_pre_hook(_evaluate)
+
+
+def _evaluate(part: nn.Module, _: Any) -> None:
+    part.training = False
+
+
 def _computed(module: nn.Module) -> Iterator[Tensor]:
     for part in module.modules():
         for value in (*vars(part).values(), *part._buffers.values()):

@@ -84,6 +84,16 @@ class Architecture(Method):
 
     modalities: ClassVar[tuple[str, ...]] = ("image", "table", "text", "series")
 
+    @property
+    def is_built_in(self) -> bool:
+        """Our own models are tested, so a run spares them the trial that a plugin's gets."""
+        return type(self).__module__.startswith(f"{__package__}.models.")
+
+    @property
+    def trains_whole(self) -> bool:
+        """Whether it is known, before it is built, that no parameter is frozen."""
+        return self.is_built_in
+
     def check(self, info: TaskInfo) -> None:
         """Raise `InputError` if the model cannot take this dataset."""
         if info.modality not in self.modalities:

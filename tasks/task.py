@@ -8,10 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.modules.batchnorm import _BatchNorm
+from torch.nn.parameter import is_lazy
 
 from ..core.errors import Diverged
+from ..core.heads import mark_head, trace_head
 from ..core.recipe import Recipe
-from ..core.seeds import every_stream_seeded
+from ..core.seeds import seeded
 from ..core.task import IGNORED, Batch, Predictor, Shard, Task, TaskInfo
 from .augment import augment
 from .base import Architecture
@@ -38,9 +40,22 @@ class Classification:
         self._architecture = architecture
         self._at_once = max(1, _VALUES_AT_ONCE // math.prod(info.input_shape))
         self._statistics: dict[torch.device, tuple[Tensor, Tensor]] = {}
+        self._head: str | None = None
 
     def build_model(self) -> nn.Module:
-        return self._architecture.build(self.info)
+        module = self._architecture.build(self.info)
+        if self._architecture.is_built_in:
+            return module
+        # A user's module may have lazy layers, and its output layer may be registered anywhere.
+        blank = Shard(torch.ones(2, *self.info.input_shape), torch.zeros(2))
+        inputs = self.raw(blank).inputs
+        if any(map(is_lazy, (*module.parameters(), *module.buffers()))):
+            self.outputs(module, inputs)
+        if self._head is None:
+            with seeded(0):
+                self._head = trace_head(module, inputs, self.info.classes)
+        mark_head(module, self._head)
+        return module
 
     def batches(self, shard: Shard, size: int, generator: torch.Generator) -> Iterator[Batch]:
         order = self._order(len(shard), size, generator).to(shard.inputs.device)
@@ -134,6 +149,8 @@ class NextWord(Classification):
 
         Only the first lanes are longer, so a short last batch continues the first rows.
         """
+        if self.info.instructions:
+            return torch.randperm(count, generator=generator)
         steps, longer = divmod(count, size)
         lanes = torch.arange(size)
         starts = lanes * steps + lanes.clamp(max=longer)
@@ -157,7 +174,7 @@ class Forecasting(Classification):
 
     @cached_property
     def _trains_on_one(self) -> bool:
-        with every_stream_seeded(0):
+        with seeded(0):
             parts = self.build_model().modules()
         return not any(isinstance(part, _BatchNorm) for part in parts)
 

@@ -1,7 +1,8 @@
 """What every model, dataset and objective promises."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,6 @@ import torch
 from ..core.errors import InputError
 from ..core.model import Model
 from ..core.recipe import Recipe
-from ..core.seeds import seeded
 from ..core.task import IGNORED, Task
 from ..core.training import train
 from ..core.work import Work
@@ -19,6 +19,7 @@ from ..tasks.config import TaskConfig
 from ..tasks.objectives import OBJECTIVES
 from ..tasks.prepare import load
 from ..tasks.registry import DATASETS, MODELS
+from ..tasks.soundness import check_soundness
 from ..tasks.task import build_task
 from ._colluders import small_data
 
@@ -42,6 +43,7 @@ def predicts_each_sample_on_its_own(spec: Spec) -> None:
     task, data = _with_model(spec)
     module, inputs = _model(task).module, task.raw(data.test[:4]).inputs
     together, alone = task.outputs(module, inputs)[:1], task.outputs(module, inputs[:1])
+    assert alone.shape == together.shape, f"one sample gave outputs of shape {list(alone.shape)}"
     assert torch.allclose(together, alone, rtol=1e-3, atol=1e-4), (
         "in evaluation mode, a sample's output depends on its batch or on chance"
     )
@@ -49,6 +51,21 @@ def predicts_each_sample_on_its_own(spec: Spec) -> None:
 
 def trains_the_same_from_the_same_seed(spec: Spec) -> None:
     _trains_repeatably(*_with_model(spec))
+
+
+def trains_in_a_run_as_in_plain_pytorch(spec: Spec) -> None:
+    task, data = _with_model(spec)
+    with _as_broken_promise():
+        check_soundness(task, data.train)
+
+
+def trains_on_any_number_of_samples(spec: Spec) -> None:
+    task, data = _with_model(spec)
+    model = _model(task)
+    for count in (1, _RECIPE.batch_size + 1):
+        with _as_broken_promise():
+            train(Work(task, model, model.vector.clone(), data.train[:count], _RECIPE))
+        assert model.vector.isfinite().all(), f"a client of {count} samples got NaN or infinity"
 
 
 def describes_its_samples(spec: Spec, path: str | None = None) -> None:
@@ -101,6 +118,8 @@ MODEL_CHECKS = (
     gives_an_output_for_each_target,
     predicts_each_sample_on_its_own,
     trains_the_same_from_the_same_seed,
+    trains_in_a_run_as_in_plain_pytorch,
+    trains_on_any_number_of_samples,
 )
 DATASET_CHECKS = (describes_its_samples, gives_the_same_samples_each_time, trains_its_default_model)
 OBJECTIVE_CHECKS = (trains_repeatably_under_it, gives_finite_metrics)
@@ -128,15 +147,24 @@ def _with_objective(spec: Spec, kind: str) -> tuple[Task, Data]:
 
 
 def _model(task: Task) -> Model:
-    with seeded(0, "model"):
-        return Model(task.build_model(), torch.device("cpu"))
+    with _as_broken_promise():
+        return Model.initial(task, 0)
+
+
+@contextmanager
+def _as_broken_promise() -> Iterator[None]:
+    try:
+        yield
+    except InputError as refusal:
+        raise AssertionError(f"a run would refuse it: {refusal}") from refusal
 
 
 def _trains_repeatably(task: Task, data: Data) -> None:
     deltas = []
     for model in (_model(task), _model(task)):
         work = Work(task, model, model.vector.clone(), data.train[:8], _RECIPE)
-        train(work)
+        with _as_broken_promise():
+            train(work)
         deltas.append(work.delta())
     assert deltas[0].isfinite().all(), "two steps of training gave NaN or infinity"
     assert deltas[0].any(), "training changed no parameter"

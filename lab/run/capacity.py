@@ -1,9 +1,14 @@
 """Whether an experiment fits in this machine's memory."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 import torch
+from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 
 from ...client.pool import StartMethod
 from ...core.devices import find_devices
@@ -29,14 +34,46 @@ def free_memory() -> int:
     return min([psutil.virtual_memory().available, *capped])
 
 
-def check_matrix(per_round: int, values: int) -> None:
+def check_matrix(per_round: int, values: int, whole: bool = True) -> None:
     needed, free = 4 * values * (per_round + _SERVER_COPIES), free_memory()
     if needed > free:
         raise InputError(
-            f"the server needs {_size(needed)} for {per_round} updates of {values:,} values "
+            f"the server needs {_size(needed)} for {per_round} updates of {values:,} values"
+            f"{'' if whole else ' or more'} "
             f"({_size(4 * values * per_round)} for the matrix alone), and {_size(free)} is free. "
             "Lower clients.per_round, or choose a smaller model."
         )
+
+
+@contextmanager
+def within_memory(rows: int) -> Iterator[None]:
+    """Refuse a model as it is built, each tensor before its pages are first written to.
+
+    `rows` is how many updates will hold each parameter: 0 if some may yet be frozen.
+    """
+    free, total = free_memory(), 0
+
+    def refusal(size: str) -> InputError:
+        return InputError(
+            f"task.model: it has {size}, and {_size(free)} of memory is free. Choose a smaller one."
+        )
+
+    def count(module: nn.Module, name: str, parameter: Tensor | None) -> None:
+        nonlocal total
+        values = 0 if parameter is None or is_lazy(parameter) else parameter.numel()
+        total += values
+        if rows and 4 * values * (rows + _SERVER_COPIES) > free:
+            check_matrix(rows, values, whole=False)
+        if 8 * total > free:  # the module, and the vector that it is copied into
+            raise refusal(f"at least {total:,} values")
+
+    try:
+        with nn.modules.module.register_module_parameter_registration_hook(count):
+            yield
+    except (RuntimeError, MemoryError, TypeError) as error:
+        if not re.search("allocate|overflow", str(error), re.IGNORECASE):
+            raise
+        raise refusal("a tensor that is too large to allocate") from None
 
 
 def local_processes(experiment: Experiment, values: int, method: StartMethod) -> int:

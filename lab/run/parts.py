@@ -4,6 +4,7 @@ import hashlib
 import math
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 from ...attacks.attack import Attack
@@ -13,10 +14,11 @@ from ...core.model import Model
 from ...core.task import Task
 from ...defenses.pipeline import DefensePipeline
 from ...tasks.prepare import Data, load, split
+from ...tasks.soundness import blamed_on_model, check_batches_of_one, check_soundness
 from ...tasks.task import build_task
 from ..config.experiment import Experiment
 from .attack_parts import build_attack
-from .capacity import check_matrix
+from .capacity import check_matrix, within_memory
 from .defense_parts import build_pipeline
 
 
@@ -60,19 +62,30 @@ class RunParts:
 
 def build_parts(experiment: Experiment, data_seed: int | None = None) -> RunParts:
     """`data_seed` keys the partition and the server's samples, if the run's own seed does not."""
-    seed, clients = experiment.seed, experiment.clients
-    data_seed = seed if data_seed is None else data_seed
+    data_seed = experiment.seed if data_seed is None else data_seed
     device = find_devices(experiment.device, "device")[0]
     data = load(experiment.task, data_seed)
     shares = split(experiment.task, data, experiment.population, data_seed)
     task = build_task(data.info, experiment.task.model)
-    model = Model.initial(task, seed, device)
-    check_matrix(clients.per_round, model.layout.size)
+    model = _initial_model(experiment, task, data, device)
     pipeline = build_pipeline(experiment, data, shares, task, model)
     attack = build_attack(experiment, data, task)
     attackers = attack.setting.scene.attackers
+    for setting, recipe in (("training", experiment.training), ("attack.training", attack.recipe)):
+        if recipe.batch_size == 1 and recipe.epochs and (attackers or setting == "training"):
+            check_batches_of_one(task, model, data.train, setting)
     _check_clock(experiment, pipeline, attack)
     return RunParts(experiment, data, shares, task, model, pipeline, attackers, attack)
+
+
+def _initial_model(experiment: Experiment, task: Task, data: Data, device: torch.device) -> Model:
+    architecture, per_round = experiment.task.model, experiment.clients.per_round
+    with blamed_on_model(), within_memory(per_round if architecture.trains_whole else 0):
+        model = Model.initial(task, experiment.seed, device)
+    check_matrix(per_round, model.layout.size)
+    if not architecture.is_built_in:
+        check_soundness(task, data.train, experiment.seed)
+    return model
 
 
 def check_race(experiment: Experiment, processes: int) -> None:

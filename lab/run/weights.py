@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import safetensors.torch
+import torch
 from safetensors import SafetensorError
 
 from ...core.errors import InputError
@@ -17,17 +18,31 @@ def load_weights(path: Path, model: Model) -> None:
             f"init: {path} is not a safetensors file ({error}). Save a state_dict with "
             "safetensors.torch.save_file; pickled checkpoints are never loaded."
         ) from None
-    # A file need not repeat a tied tensor, or hold BatchNorm's counters.
+    saved = model.module.state_dict(keep_vars=True)
+    if extra := [name for name in weights if name not in saved]:
+        raise InputError(f"init: {path} does not fit task.model, which has no '{extra[0]}'.")
+    # A file need not hold a tied tensor under each name, BatchNorm's counters or a pretrained base.
+    given = {id(saved[name]): weights[name] for name in weights}
+    constants = model.constants()
+    needed = {*constants, *(entry.name for entry in model.layout.entries)}
     for name, tensor in model.tensors.items():
-        needed = tensor.is_floating_point() and name in model.module.state_dict()
-        if needed and (name not in weights or weights[name].shape != tensor.shape):
-            found = f"has shape {list(weights[name].shape)}" if name in weights else "is missing"
+        value = given.get(id(tensor))
+        if value is None and not (name in saved and name in needed and tensor.is_floating_point()):
+            continue
+        if value is None or value.shape != tensor.shape:
+            found = "is missing" if value is None else f"has shape {list(value.shape)}"
             raise InputError(
                 f"init: {path} does not fit task.model: '{name}' {found}, and the model's has "
                 f"shape {list(tensor.shape)}. Choose the model that the file was saved from."
             )
-    if extra := model.module.load_state_dict(weights, strict=False).unexpected_keys:
-        raise InputError(f"init: {path} does not fit task.model, which has no '{extra[0]}'.")
-    model.load_constants({name: weights[name] for name in model.constants() if name in weights})
+    for name, value in weights.items():
+        if not torch.equal(value.nan_to_num(), given[id(saved[name])].nan_to_num()):
+            raise InputError(
+                f"init: {path} has values for '{name}' that differ from those of the tensor that "
+                "task.model ties it to. Choose the model that the file was saved from."
+            )
+    named = {name: given[id(t)] for name, t in model.tensors.items() if id(t) in given}
+    model.load(model.layout.flatten(named))
+    model.load_constants({name: named[name] for name in constants if name in named})
     if not model.vector.isfinite().all():
         raise InputError(f"init: {path} holds NaN or infinity. Start from another file.")

@@ -21,7 +21,9 @@ class Recurrent(Architecture):
     cell: ClassVar[Any]
 
     hidden: int | None = Field(None, ge=1, description="Width. If unset, 128, or 200 for text.")
-    layers: int | None = Field(None, ge=1, description="Depth. If unset, 1, or 2 for text.")
+    layers: int | None = Field(
+        None, ge=1, le=1000, description="Depth. If unset, 1, or 2 for text."
+    )
     dropout: float | None = Field(
         None, ge=0, lt=1, description="If unset, 0 to forecast, 0.1 to classify, 0.2 for words."
     )

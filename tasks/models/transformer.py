@@ -20,7 +20,7 @@ class Transformer(Architecture):
     modalities = ("text",)
 
     width: int = Field(400, ge=2, multiple_of=2, description="Of embeddings and every layer.")
-    layers: int = Field(4, ge=1, description="Depth.")
+    layers: int = Field(4, ge=1, le=1000, description="Depth.")
     heads: int = Field(8, ge=1, description="Attention heads. They share the width evenly.")
     dropout: float = Field(0.2, ge=0, lt=1, description="After the embedding, and in each layer.")
 
