@@ -69,7 +69,7 @@ def build_parts(experiment: Experiment, data_seed: int | None = None) -> RunPart
     task = build_task(data.info, experiment.task.model)
     model = _initial_model(experiment, task, data, device)
     pipeline = build_pipeline(experiment, data, shares, task, model)
-    attack = build_attack(experiment, data, task)
+    attack = build_attack(experiment, data, task, shares)
     attackers = attack.setting.scene.attackers
     for setting, recipe in (("training", experiment.training), ("attack.training", attack.recipe)):
         if recipe.batch_size == 1 and recipe.epochs and (attackers or setting == "training"):
