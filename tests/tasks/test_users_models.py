@@ -347,7 +347,7 @@ def test_a_forecaster_skips_a_last_single_window_only_under_batch_norm(norm, ste
     ("given", "message"),
     [
         ({"task": {"model": {"name": "cnn", "hidden": 10**9}}}, "smaller"),
-        ({"task": {"model": {"name": "mlp", "hidden": [10**30]}}}, "smaller"),
+        ({"task": {"model": {"name": "mlp", "hidden": [10**18]}}}, "smaller"),
         (
             {"task": {"model": "resnet18"}, "training": {"batch_size": 1}},
             "training.batch_size is 1",
