@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from ..core.options import Neutral, Options
+from ..core.options import Neutral, Options, Role
 from .base import Architecture, Partition, Source
 from .objectives import OBJECTIVES, Objective
 from .registry import DATASETS, MODELS, PARTITIONS
@@ -20,7 +20,9 @@ class TaskConfig(Options):
     model: Annotated[Architecture, MODELS] = Field(
         None, validate_default=True, description="The model; one that suits the dataset if unset."
     )
-    path: str | None = Field(None, description="A local copy: a file, an archive or a folder.")
+    path: Annotated[str | None, Role.HOSTING] = Field(
+        None, description="A local copy: a file, an archive or a folder."
+    )
     partition: Annotated[Partition, PARTITIONS] = Field(
         None, validate_default=True, description="The split; one that suits the dataset if unset."
     )
@@ -30,7 +32,7 @@ class TaskConfig(Options):
         description="Training samples that the server holds for defenses. If unset, 100 or a "
         "tenth of them, whichever is fewer. Forecasting datasets choose their own.",
     )
-    test_samples: int | None = Field(
+    test_samples: Annotated[int | None, Role.MEASUREMENT] = Field(
         None, ge=1, description="Evaluate on at most this many test samples."
     )
     score_on: Annotated[Literal["test", "validation"], Neutral("test")] = Field(
@@ -38,7 +40,7 @@ class TaskConfig(Options):
         description="With `validation`, every score comes from a fifth of the training samples "
         "that no client gets, and the test set is not used. For tuning.",
     )
-    objective: Annotated[Objective, OBJECTIVES] | None = Field(
+    objective: Annotated[Annotated[Objective, OBJECTIVES] | None, Role.TRAINING] = Field(
         None, description="A plugin's own loss, optimiser and metrics."
     )
 
