@@ -5,11 +5,11 @@ import re
 import statistics
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from ..core.options import Options
+from ..core.options import Options, Role
 
 _TIME = re.compile(r"(\d+(?:\.\d*)?(?:e[-+]?\d{1,2})?|\.\d+) *(ms|s|x|)")
 
@@ -42,7 +42,7 @@ class Admission(Options):
     calibration_rounds: int = Field(
         3, ge=1, description="Uncut rounds at the start, when a time is a multiple."
     )
-    timeout: float = Field(
+    timeout: Annotated[float, Role.CLOCK] = Field(
         1800, gt=0, description="Seconds after which a silent client is late under any rule."
     )
 

@@ -28,8 +28,8 @@ from ..lab.run.parts import build_parts
 from ..lab.run.referee import Referee
 from ..server.listener import Network
 from ..server.observer import Plan, RoundResult
-from .report.comparison.tables import half_width
 from .report.exports import as_csv
+from .report.intervals import half_width
 from .sweeps.children import Child
 
 log = logging.getLogger(__name__)
