@@ -8,7 +8,9 @@ from functools import cached_property
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 
+from .errors import InputError
 from .heads import head_weight
 from .tensors import frozen_parts
 
@@ -47,6 +49,12 @@ class Layout:
 
     @classmethod
     def of(cls, module: nn.Module) -> "Layout":
+        for name, tensor in (*module.named_parameters(), *module.named_buffers()):
+            if is_lazy(tensor):
+                raise InputError(
+                    f"the model's '{name}' belongs to a lazy layer that has not run, so it has no "
+                    "shape yet. Pass a batch through that layer first, or remove it."
+                )
         saved, frozen = module.state_dict().keys(), dict(frozen_parts(module))
         trainable = {name: p for name, p in module.named_parameters() if p.requires_grad}
         buffers = {

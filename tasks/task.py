@@ -12,6 +12,7 @@ from torch.nn.parameter import is_lazy
 
 from ..core.errors import Diverged
 from ..core.heads import mark_head, trace_head
+from ..core.layout import Layout
 from ..core.recipe import Recipe
 from ..core.seeds import seeded
 from ..core.task import IGNORED, Batch, Predictor, Shard, Task, TaskInfo
@@ -51,6 +52,7 @@ class Classification:
         inputs = self.raw(blank).inputs
         if any(map(is_lazy, (*module.parameters(), *module.buffers()))):
             self.outputs(module, inputs)
+            Layout.of(module)  # refuses one that did not run
         if self._head is None:
             with seeded(0):
                 self._head = trace_head(module, inputs, self.info.classes)
