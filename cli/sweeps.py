@@ -1,14 +1,13 @@
 """`sweep` and `report`."""
 
-import io
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..core.errors import RunError
-from .arguments import Plugins, TensorBoard, flag, load_plugins
+from . import terminal
+from .arguments import Plugins, flag, load_plugins
 
 if TYPE_CHECKING:
     from ..studies.sweeps.scheduler import Ended
@@ -41,7 +40,6 @@ def sweep(
     from ..studies.sweeps.grid import read_sweep
     from ..studies.sweeps.machine import Machine
 
-    _print_anything()
     words, machine = list(words or ()), Machine.parse(jobs, gpus, shard)
     named = words and ("=" not in words[0] or Path(words[0]).exists())
     asked = read_sweep(words.pop(0) if named else None, words, grid or ())
@@ -71,7 +69,7 @@ def sweep(
     from ..studies.report.writing import write_reports
 
     with campaign.directory.turn():
-        _tell(write_reports([campaign.directory.path]))
+        terminal.print_report(*write_reports([campaign.directory.path]))
     if failed:
         raise RunError(
             f"{len(failed)} of the runs failed. See {campaign.directory.log(failed[0].job.folder)} "
@@ -79,43 +77,6 @@ def sweep(
         )
 
 
-def report(
-    paths: Annotated[
-        list[Path], typer.Argument(metavar="DIR ...", help="A run, several runs, or a sweep.")
-    ],
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Where to write; DIR/report, or ./report for several."),
-    ] = None,
-    metric: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A figure to tabulate; repeatable.")
-    ] = None,
-    rows: Annotated[str | None, typer.Option(metavar="AXIS", help="The tables' rows.")] = None,
-    columns: Annotated[str | None, typer.Option(metavar="AXIS", help="Their columns.")] = None,
-    tensorboard: TensorBoard = False,
-    plugin: Plugins = None,
-) -> None:
-    """Write a page, and tables and figures for a paper, from finished or unfinished runs."""
-    from ..studies.report.writing import write_reports
-    from ..studies.sweeps.format import TableLayout
-
-    _print_anything()
-    load_plugins(plugin)
-    layout = TableLayout(metrics=tuple(metric or ()), rows=rows, columns=columns)
-    _tell(write_reports(paths, out, layout, tensorboard))
-
-
-def _print_anything() -> None:
-    """A batch job's locale may be ASCII, and a label that it lacks must not end the sweep."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-
-
 def _show(ended: "Ended") -> None:
     outcome = f"FAILED: {ended.failure}" if ended.failure else f"{ended.seconds:.1f} s"
     print(f"[{ended.place}/{ended.total}] {ended.job.title}  {outcome}", flush=True)
-
-
-def _tell(written: tuple[Path, str]) -> None:
-    page, table = written
-    print(f"\n{table}\nReport: {page}" if table else f"Report: {page}")

@@ -15,6 +15,7 @@ from ..config.experiment import Experiment
 from ..records.directory import Records
 from ..records.stored import StoredRun
 from . import warm_start
+from .floors import starting_asr
 from .parts import RunParts, build_parts
 from .resuming import open_run
 from .weights import load_weights
@@ -66,7 +67,10 @@ def starting_point(experiment: Experiment, records: Records) -> tuple[RunParts, 
         records.manifest["init_digest"] = earlier.digest()
     elif experiment.init:
         load_weights(Path(experiment.init), parts.model)
-    return parts, warm_start.inherit(earlier, parts) if earlier else {}
+    state = warm_start.inherit(earlier, parts) if earlier else {}
+    if experiment.init:
+        records.manifest["starting_asr"] = starting_asr(parts, state)
+    return parts, state
 
 
 def describe(parts: RunParts, records: Records) -> None:

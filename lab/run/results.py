@@ -15,6 +15,8 @@ from ..records.directory import Records
 from ..records.stored import Row, StoredRun
 from ..records.summary import summarise
 from .exhibits import gather_exhibits
+from .floors import floors
+from .held_out import held_out
 from .parts import RunParts
 
 Reporter = Callable[[Path, Row], None]
@@ -27,13 +29,15 @@ def write_results(
     """`parts.model` holds the final model. The summary comes last, and marks the run finished."""
     path = records.path
     replace_file(path / "model.safetensors", safetensors.torch.save(parts.model.state_dict()))
-    summary = summarise(parts.experiment, StoredRun(path))
+    clients = held_out(parts, predict)
+    summary = summarise(parts.experiment, StoredRun(path), floors(parts, predict), clients)
     if parts.task.info.kind == "forecasting":
         try:
             summary["sites"] = site_errors(parts.task.info, predict, parts.data.test)
         except Diverged:
             summary["sites"] = None
-    replace_file(path / "exhibits.safetensors", pack(gather_exhibits(parts, predict, recall)))
+    exhibits = gather_exhibits(parts, predict, recall) | {"fairness": clients}
+    replace_file(path / "exhibits.safetensors", pack(exhibits))
     if parts.experiment.report and reporter:
         reporter(path, summary)
     records.write_json("summary.json", summary)
