@@ -49,15 +49,14 @@ class TaskConfig(Options):
     def _suit_the_dataset(cls, given: Any, info: ValidationInfo) -> Any:
         source: Source = info.data.get("dataset") or DATASETS.build("digits")  # if it was refused
         is_model = info.field_name == "model"
-        usual = (
-            source.default_model() if is_model else source.default_partition(info.data.get("path"))
-        )
-        if given is None:
-            given = usual
+        if given is None or (isinstance(given, Mapping) and "name" not in given):
+            path = info.data.get("path")
+            usual = source.default_model() if is_model else source.default_partition(path)
+            given = {"name": usual, **(given or {})}
         if isinstance(given, str):
             given = {"name": given}
         if isinstance(given, Mapping):
-            name = str(given.get("name", usual))
+            name = str(given["name"])
             if is_model and name not in MODELS.names() and _in_torchvision(name):
                 return {**given, "name": "torchvision", "classifier": name}
             return {"name": name, **source.method_defaults.get(name, {}), **given}

@@ -6,7 +6,7 @@ into three parts, which share no forecast row: the clients', the server's, and t
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Literal, NamedTuple
 
@@ -32,12 +32,14 @@ class Series:
     Attributes:
         sites: For each site, evenly spaced rows with a value for each column. NaN is a gap.
         targets: The columns that are forecast.
+        tests: For each site that comes with a test set of its own, which rows are of it.
     """
 
     columns: tuple[str, ...]
     targets: tuple[str, ...]
     sites: dict[str, Rows]
     notes: tuple[str, ...] = ()
+    tests: dict[str, NDArray[np.bool_]] = field(default_factory=dict)
 
 
 class Parts(NamedTuple):
@@ -98,7 +100,8 @@ class SeriesSource(Source):
         sites: dict[str, tuple[Rows, Parts]] = {}
         for name, readings in series.sites.items():
             rows = self.bridge(readings)
-            parts = self.divide(self._starts(rows, readings[:, outputs]), rows)
+            starts, tests = self._starts(rows, readings[:, outputs]), series.tests.get(name)
+            parts = self.divide(starts, rows) if tests is None else self._beside(starts, tests)
             if len(parts.train) and len(parts.test):
                 sites[name] = rows, parts
         notes = (*series.notes, *self._check(series, sites))
@@ -122,6 +125,15 @@ class SeriesSource(Source):
         train, root, test = zip(*(parts for _, parts in sites.values()), strict=True)
         shards = [self._gather(scaled, part, outputs) for part in (train, test, self.hold(root))]
         return Samples(info, shards[0], shards[1], shards[2], notes=notes)
+
+    def _beside(self, starts: Starts, tests: NDArray[np.bool_]) -> Parts:
+        """The test forecasts the test rows. Of the samples with no such row, 90% train."""
+        before = np.concatenate([[0], tests.cumsum()])
+        middles, ends = starts + self.window, starts + self.window + self.horizon
+        others = starts[before[ends] == before[starts]]
+        train = others[: len(others) * 9 // 10]
+        test = starts[before[ends] - before[middles] == self.horizon]
+        return Parts(train, self.after(train, others), test)
 
     def _starts(self, rows: Rows, targets: Rows) -> Starts:
         """Every sample with no gap in its window or in what it forecasts."""

@@ -1,5 +1,6 @@
 """A dataset as an experiment would divide it: its description, its plot and its shards."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -113,7 +114,7 @@ def _experiment(source: str | None, overrides: Sequence[str]) -> Experiment:
     if source is not None and source.lower().endswith((".csv", ".tsv", ".zip", ".parquet")):
         raise InputError(
             f"{source} is data, and the first word names a dataset or an experiment. "
-            f"Write it as in: fedsiege data csv task.path={source}"
+            f"Write it as in: fedsiege data csv task.path={shlex.quote(source)}"
         )
     return load_experiment(source, overrides)
 

@@ -70,15 +70,16 @@ def _source(
     place = Path(data).expanduser()
     is_preset = data in presets()
     path: Path | None = None
+    own = [word.removeprefix("task.dataset.") for word in words]  # as the readers' advice has it
     if is_preset or place.suffix in (".yaml", ".yml") or (place / "experiment.yaml").exists():
         if dataset:
             raise InputError(f"{data} names its own dataset. Leave out --dataset.")
         task = load_experiment(data, words).task
         source, path = task.dataset, existing(task.path, "task.path")
     elif data in DATASETS.names() and not dataset and not place.exists():
-        source = DATASETS.build(apply({"name": data}, words))
+        source = DATASETS.build(apply({"name": data}, own))
     else:
-        path, options = existing(data, "DATA"), apply({"name": dataset or "csv"}, words)
+        path, options = existing(data, "DATA"), apply({"name": dataset or "csv"}, own)
         if options["name"] == "csv":
             options = {"kind": "forecasting", **options}
             if not options.keys() & {"features", "targets"}:  # the rest may hold anything

@@ -65,6 +65,6 @@ def _settle(sheet: Sheet, column: str, proven: set[str]) -> str:
     raise sheet.refuse(
         column,
         marked,
-        "is ambiguous: its mark may be a decimal one or may group thousands. Set the dataset's "
-        "`decimal` to '.' or ','.",
+        "is ambiguous: its mark may be a decimal one or may group thousands. Name the decimal "
+        "mark, as in task.dataset.decimal=',' or task.dataset.decimal='.'.",
     )

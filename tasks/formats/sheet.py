@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import pandas as pd
@@ -17,7 +17,7 @@ LARGEST_SHEET = 2**29
 _DELIMITERS = "\t;|,"  # the comma is last, since it also turns up inside numbers
 _LOOK_AHEAD = 100
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
-_BLANKS = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none", "–", "—")
+_BLANKS = ("", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "–", "—")
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,19 @@ class Sheet:
     where: str
     delimiter: str
     cells: pd.DataFrame
+    notes: tuple[str, ...] = ()
 
     def blank(self, column: str) -> pd.Series:
         return self.cells[column].str.lower().isin(_BLANKS)
+
+    def without(self, codes: Sequence[str], columns: Sequence[str]) -> "Sheet":
+        """With each of these codes emptied in these columns. -200 also stands for -200,0."""
+        if not codes:
+            return self
+        pattern, cells = "|".join(map(_spellings, codes)), self.cells.copy()
+        for name in columns:
+            cells[name] = cells[name].mask(cells[name].str.fullmatch(f"(?i:{pattern})"), "")
+        return replace(self, cells=cells)
 
     def refuse(self, column: str, faulty: pd.Series, problem: str) -> InputError:
         """An error about the first cell that `faulty` marks."""
@@ -42,16 +52,12 @@ def read_sheet(
     file: Member, needed: Sequence[str], delimiter: str | None = None, encoding: str = "utf-8"
 ) -> Sheet:
     """The table under the header that names the `needed` columns. Titles above it are skipped."""
-    try:
-        text = file.read(LARGEST_SHEET).decode(encoding).removeprefix("\ufeff")
-    except UnicodeError:
-        text = "\0"
-    if "\0" in text:
-        raise file.refuse(
-            f"is not {encoding} text. Save it as CSV in UTF-8, or set the dataset's `encoding`, "
-            "for example to cp1252 or utf-16."
-        )
+    text = read_text(file, encoding)
     delimiter, start, header = _header(file, text, needed, delimiter)
+    notes = []
+    if _has_row_names(text, delimiter, start, header):
+        header = ["", *header]
+        notes.append("the first cell of each row has no heading, and is taken for the row's name")
     kept = [place for place, name in enumerate(header) if name]
     frames = []
     rows = _records(file, text, delimiter, start, header)
@@ -64,7 +70,43 @@ def read_sheet(
     last = cells.iloc[-1, 0]
     if _SUMMARY.fullmatch(last) and (cells.iloc[:, 0] == last).sum() == 1:
         raise file.refuse(f"ends with a summary on line {cells.index[-1]}. Delete that line.")
-    return Sheet(file.where, delimiter, cells)
+    return Sheet(file.where, delimiter, cells, tuple(notes))
+
+
+def read_text(file: Member, encoding: str) -> str:
+    try:
+        text = file.read(LARGEST_SHEET).decode(encoding).removeprefix("\ufeff")
+    except UnicodeError:
+        text = "\0"
+    if "\0" in text:
+        raise file.refuse(
+            f"is not {encoding} text. Save it in UTF-8, or name its encoding, as in "
+            "task.dataset.encoding=cp1252 or task.dataset.encoding=utf-16."
+        )
+    return text
+
+
+def _spellings(code: str) -> str:
+    """A pattern for the ways to write a code."""
+    if not (number := re.fullmatch(r"([-+]?)([0-9]+)(?:[.,]([0-9]*?)0*)?", code)):
+        return re.sub(r"([\\.^$*+?()\[\]{}|])", r"\\\1", code)
+    sign = "[-\u2212]" if number[1] == "-" else "[+]?"
+    return sign + number[2] + (f"[.,]{number[3]}0*" if number[3] else "(?:[.,]0*)?")
+
+
+def _has_row_names(text: str, delimiter: str, start: int, header: list[str]) -> bool:
+    """R starts each row with a name of its own, and gives the header no cell for that."""
+    head = text[: 2**22]
+    rows = [row for row in islice(_rows(head, delimiter), _LOOK_AHEAD) if row[0] > start]
+    if not rows or not all(header) or any(len(cells) != len(header) + 1 for _, cells in rows):
+        return False
+    names = {cells[0] for _, cells in rows}
+    if len(names) < len(rows) or not any(cells[-1] for _, cells in rows):
+        return False
+    lines = list(islice(io.StringIO(head, newline=""), rows[-1][0]))
+    is_quoted = all(lines[line - 1].startswith('"') for line in (start, *dict(rows)))
+    # Between bare commas, a decimal comma would add a cell to each row too.
+    return is_quoted or (delimiter != "," and all(map(str.isdecimal, names)))
 
 
 def _rows(text: str, delimiter: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
@@ -87,7 +129,8 @@ def _header(
 ) -> tuple[str, int, list[str]]:
     """The delimiter, and the header's line and names."""
     candidates = []
-    for delimiter in given or _DELIMITERS:
+    spaced = " " * bool(re.match(r'"[^"\r\n]*" "', text))  # as R's write.table saves it
+    for delimiter in given or spaced or _DELIMITERS:
         rows = list(islice(_rows(text[: 2**22], delimiter), _LOOK_AHEAD))
         if not rows:
             continue
@@ -145,7 +188,8 @@ def _records(
                 raise file.refuse(
                     f"has {len(cells)} cells on line {line}, which do not line up with the "
                     f"{sum(map(bool, header))} column names on line {start}. Mend or delete the "
-                    f"line, name every column, and quote the values that hold {delimiter!r}."
+                    f"line, name every column (one of row names too), and quote the values "
+                    f"that hold {delimiter!r}."
                 )
             yield line, cells[:width]
     except csv.Error as error:

@@ -11,25 +11,33 @@ from numpy.typing import NDArray
 
 from ..formats.numbers import numbers
 from ..formats.sheet import Sheet
+from ._parts import Files
 
 # With a sign, a currency or a unit too: such a column is refused, and never taken for categories.
 _STARTS_AS_NUMBER = r"(?:[A-Z]{3} )?[^\w]{0,4}\d"
+# Among words, `none` and `-` are words like any other.
+_NO_WORD = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null")
 
 
 @dataclass(frozen=True)
 class Sheets:
     """Attributes:
-    names: Each sheet's file name, without its ending.
+    files: The file of each sheet.
     others: The columns that are neither target, time nor client, and are not ignored.
     """
 
     sheets: list[Sheet]
-    names: list[str]
+    files: Files
     others: list[str]
     decimal: str | None
 
     def text(self, column: str) -> pd.Series:
         return pd.concat([sheet.cells[column] for sheet in self.sheets], ignore_index=True)
+
+    def words(self, column: str, as_written: bool = False) -> pd.Series:
+        """The text, empty where it stands for a missing value."""
+        text = self.text(column)
+        return text if as_written else text.mask(text.str.lower().isin(_NO_WORD), "")
 
     def numbers(self, columns: list[str]) -> NDArray[np.float64]:
         """Each sheet has its own decimal mark."""
@@ -45,10 +53,30 @@ class Sheets:
     def sheet_of_rows(self) -> NDArray[np.int64]:
         return np.repeat(np.arange(len(self.sheets)), [len(s.cells) for s in self.sheets])
 
+    def test_rows(self) -> NDArray[np.bool_]:
+        return np.array(self.files.tests)[self.sheet_of_rows()]
+
+    def counts_rows(self, column: str, owners: NDArray[np.int64]) -> bool:
+        """Whether it numbers the rows, through all the files or afresh for each file or client."""
+        text = self.text(column)
+        filled = (text != "").to_numpy(dtype=bool)
+        if not text[filled].str.fullmatch(r"\d{1,15}(?:[.,]0{1,2})?").all():
+            return False
+        values = text[filled].str.replace(r"[.,]0+$", "", regex=True).astype("int64")
+        for runs in (np.zeros_like(owners), self.sheet_of_rows(), owners):
+            found = values.groupby(runs[filled]).agg(["min", "max", "size", "nunique"])
+            spans = found["max"] - found["min"] + 1
+            if spans.max() >= 10 and ((spans == found["size"]) & (spans == found["nunique"])).all():
+                return True
+        return False
+
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys([*self.files.notes, *(n for s in self.sheets for n in s.notes)]))
+
     def owners(self, column: str | None) -> tuple[NDArray[np.int64], tuple[str, ...]]:
         """Each row's client, from a column or else from its file, and the clients' names."""
         if column is None:
-            places, names = pd.factorize(pd.Series(self.names), sort=True)
+            places, names = pd.factorize(pd.Series(self.files.sites), sort=True)
             return places[self.sheet_of_rows()], tuple(names)
         for sheet in self.sheets:
             if (empty := sheet.cells[column] == "").any():

@@ -1,7 +1,8 @@
 """What the datasets that live in files share."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
 
@@ -37,6 +38,14 @@ class FileSource(Source):
         if "{folder}" in self.by_hand and folder.is_dir() and any(folder.iterdir()):
             return Store(folder)
         raise InputError(f"task.path is not set. {self.by_hand.format(folder=folder)}")
+
+
+def peek(path: str | None, question: Callable[[Store], bool]) -> bool:
+    """An answer from the files' names. False if they are at fault, which reading will explain."""
+    if path and (place := Path(path).expanduser()).exists():
+        with suppress(InputError), Store(place) as store:
+            return question(store)
+    return False
 
 
 def refuse_path(dataset: str, path: Path | None) -> None:

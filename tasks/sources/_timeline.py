@@ -1,7 +1,5 @@
 """Rows of the user's sheets as evenly spaced series, one for each client."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,41 +7,79 @@ from ...core.errors import InputError
 from ..formats.times import seconds
 from ..series import Rows, Series
 from ._columns import Sheets, left_out, lookalikes
-
-if TYPE_CHECKING:
-    from .csv import Csv
+from ._csv_options import CsvOptions
 
 # How far from a whole number of steps two rows may lie. It allows for jitter, and for months.
 _SLACK = 0.25
 _LONG_GAP = 4
 
 
-def read_series(source: "Csv", sheets: Sheets) -> Series:
-    kinds = {name: "numbers" if source.features else sheets.kind(name) for name in sheets.others}
-    columns = [*source.targets, *(name for name in kinds if kinds[name] == "numbers")]
-    notes = left_out([name for name in kinds if name not in columns], "hold no numbers")
-    if not columns:
-        raise InputError("task.dataset: no column holds numbers. Name some in `targets`.")
+def read_series(source: CsvOptions, sheets: Sheets) -> Series:
+    owners, names = sheets.owners(source.client)
+    notes = sheets.notes()
+    columns = _columns(source, sheets, owners, notes)
     table = sheets.numbers(columns)
     if blanks := int(np.isnan(table).sum()):
         notes.append(f"{blanks:,} cells are empty, and count as gaps")
-    owners, names = sheets.owners(source.client)
     notes += lookalikes("clients", names)
     times = np.arange(len(table), dtype=np.float64)
     if source.time:
         times = np.concatenate([seconds(s, source.time, source.time_format) for s in sheets.sheets])
     order = np.lexsort((times, owners))
     rows = np.split(order, np.bincount(owners).cumsum()[:-1])
+    tests = _test_rows(source, sheets, times, rows)
+    table = np.column_stack([table, tests])  # so that the marks move with their rows
     if source.time:
         sites = _space_evenly(source, sheets, table, times, rows, notes)
-    else:
-        sites = [table[own] for own in rows]
-    targets = source.targets or tuple(columns)
-    return Series(tuple(columns), targets, dict(zip(names, sites, strict=True)), tuple(notes))
+    else:  # nothing says that a test file carries on from the file before it
+        files, gap = sheets.sheet_of_rows(), source.fill + 1
+        borders = (np.flatnonzero(np.diff(files[own]) * tests[own[1:]]) + 1 for own in rows)
+        sites = [
+            np.insert(table[own], border.repeat(gap), np.nan, axis=0)
+            for own, border in zip(rows, borders, strict=True)
+        ]
+    named = dict(zip(names, sites, strict=True))
+    return Series(
+        tuple(columns),
+        source.targets or tuple(columns),
+        {name: site[:, :-1] for name, site in named.items()},
+        tuple(notes),
+        {name: source.bridge(s[:, -1:])[:, 0] == 1 for name, s in named.items() if 1 in s[:, -1]},
+    )
+
+
+def _columns(
+    source: CsvOptions, sheets: Sheets, owners: NDArray[np.int64], notes: list[str]
+) -> list[str]:
+    others = sheets.others
+    if not source.features:
+        numeric = [name for name in others if sheets.kind(name) == "numbers"]
+        counters = [name for name in numeric if sheets.counts_rows(name, owners)]
+        notes += left_out([name for name in others if name not in numeric], "hold no numbers")
+        notes += left_out(counters, "only number the rows")
+        others = [name for name in numeric if name not in counters]
+    if not (columns := [*source.targets, *others]):
+        raise InputError("task.dataset: no column holds readings. Name some in `targets`.")
+    return columns
+
+
+def _test_rows(
+    source: CsvOptions, sheets: Sheets, times: Rows, rows: list[NDArray[np.int64]]
+) -> NDArray[np.bool_]:
+    """The rows of test files, and those of training files that have the same site and time."""
+    tests = sheets.test_rows()
+    for own in rows:
+        if tests[own].all() and not source.client:
+            raise sheets.files.members[sheets.sheet_of_rows()[own[0]]].refuse(
+                "is named as a test file, and no training file is of its site. Name it as that "
+                "site's file with _test added. If it is a site of its own, rename it."
+            )
+        tests[own] = np.isin(times[own], times[own[tests[own]]])
+    return tests
 
 
 def _space_evenly(
-    source: "Csv",
+    source: CsvOptions,
     sheets: Sheets,
     table: Rows,
     times: Rows,
