@@ -98,9 +98,9 @@ class Updates:
         means = members / members.sum(dim=1, keepdim=True) @ before
         return bool((members.sum(dim=0) == 1).all()) and torch.allclose(means, after, atol=0)
 
-    def blocks(self, columns: slice = slice(None)) -> Iterator[tuple[slice, Tensor]]:
-        """The matrix, or some of its columns, in column blocks. Never write to a block."""
-        for span in self._columns.spans(columns):
+    def blocks(self) -> Iterator[tuple[slice, Tensor]]:
+        """The matrix in column blocks. Never write to a block."""
+        for span in self._columns.spans():
             yield span, self.columns(span)
 
     def columns(self, index: slice | Tensor) -> Tensor:
@@ -247,14 +247,12 @@ class Verdict:
         scores: The figure that the decision rests on.
         details: Further figures by name, one per row.
         reasons: Why a row was rejected, by row index, where the filter can say.
-        ban: Rows whose clients are never invited again.
     """
 
     keep: Tensor
     scores: Tensor | None = None
     details: dict[str, Tensor] = field(default_factory=dict)
     reasons: dict[int, str] = field(default_factory=dict)
-    ban: Sequence[int] = ()
 
     @classmethod
     def keep_lowest(cls, scores: Tensor, count: int) -> "Verdict":

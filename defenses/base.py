@@ -48,7 +48,7 @@ class Defense(Method):
     4. stage by stage, `screen` and then `transform` on the rows kept;
     5. `aggregate`, which at most one stage may have. Without it the rows are averaged;
     6. `adjust`, and then the server's step, w + eta * A;
-    7. `after_step`.
+    7. `after_step`, or `without_step` in a round that takes none.
 
     The file's docstring gives the title, the citation and the method. With the class variables
     below, it makes the defense's entry in the catalogue.
@@ -65,6 +65,10 @@ class Defense(Method):
     """Whether the rows that it passes on no longer belong to single clients."""
     tracks_clients: ClassVar[bool] = False
     """Whether it remembers clients by id, and so cannot follow a stage that mixes."""
+    sums_rows: ClassVar[bool] = False
+    """Whether it adds the accepted rows into its memory, where no aggregator can shield it."""
+    suspect_score: ClassVar[Literal["high", "low"]] = "high"
+    """Which end of its verdict's scores is the suspect one."""
     poisson_sampling: ClassVar[bool] = False
     """Whether it needs each client to be invited independently, so that a round's size varies."""
     stand_in: ClassVar[str | None] = None
@@ -83,6 +87,19 @@ class Defense(Method):
     def reads_rows(self) -> bool:
         """Whether it works on single updates, and so cannot follow the aggregator."""
         return self.overrides("screen") or self.overrides("transform")
+
+    @property
+    def weighs_samples(self) -> bool:
+        """Whether a client's say grows with the sample count that it claims."""
+        return False
+
+    def bears(self, count: int) -> int:
+        """How many hostile rows among `count` cannot, whatever they hold, make its step long.
+
+        `fedsiege.testing` holds a stage to this claim. For a stage that mixes, it is how many
+        spoil no more rows than their own number.
+        """
+        return 0
 
     def check(self, setting: DefenseSetting) -> list[str]:
         """At start-up: raise `InputError` if it can never work, and return any warnings."""
@@ -131,6 +148,10 @@ class Defense(Method):
         """Replace the new model's whole vector."""
         return vector
 
+    def without_step(self, vector: Tensor, context: Context) -> Tensor:
+        """Replace the broadcast vector, which stands because the round took no step."""
+        return vector
+
     def predictor(self, vector: Tensor, context: Context) -> Predictor | None:
         """How the new model is evaluated, if not plainly. It serves accuracy and ASR alike."""
         return None
@@ -138,3 +159,8 @@ class Defense(Method):
     @classmethod
     def overrides(cls, hook: str) -> bool:
         return getattr(cls, hook) is not getattr(Defense, hook)
+
+
+def minority(count: int) -> int:
+    """The most rows that are fewer than half of `count`."""
+    return max(0, (count - 1) // 2)

@@ -61,7 +61,8 @@ class Context:
         memo: Scratch space that lasts for this round.
         notes: Plain values for this round's record: effective options, whether a guarantee held.
         scores: Figures for the clients' records, by name and client id, beyond a verdict's.
-        bans: Clients to ban by id, which a verdict cannot do for those absent from the round.
+        bans: Clients, by id, who are never to be invited again. They need not be in this round.
+        defended: Whether any stage of the pipeline defends on the server.
         true_attackers: How many of the updates are hostile. Only a labelled oracle is told.
     """
 
@@ -75,6 +76,7 @@ class Context:
     scores: dict[str, dict[int, float]] = field(default_factory=dict)
     bans: set[int] = field(default_factory=set)
     true_attackers: int | None = None
+    defended: bool = False
 
     @property
     def parameters(self) -> Tensor:

@@ -22,6 +22,7 @@ class RoundLedger:
 
     Attributes:
         rows: What the next stage sees.
+        arrived: The rows before any stage judged them.
         counted: The accepted clients' rows, scaled but never mixed.
         weights: The aggregator's weights of `rows`, if it gave any.
         skipped: Stages that a fallback replaced. Their later hooks do not run either.
@@ -29,24 +30,25 @@ class RoundLedger:
     """
 
     rows: Updates
+    arrived: Updates = field(init=False)
     counted: Updates = field(init=False)
     weights: Tensor | None = None
     scores: dict[int, dict[str, float]] = field(default_factory=dict)
     reasons: dict[int, str] = field(default_factory=dict)
-    bans: dict[str, list[int]] = field(default_factory=dict)
     skipped: set[str] = field(default_factory=set)
     fallback: str | None = None
     judged: bool = False
     effect: Effect = field(default_factory=lambda: Effect(acted=True))
 
     def __post_init__(self) -> None:
-        self.counted = self.rows
+        self.arrived = self.counted = self.rows
 
     def exclude(self, clients: Collection[int], reason: str) -> None:
         keep = [client not in clients for client in self.rows.ids]
         if not all(keep):
             self.judged = self.effect.acted = True
             self._advance(self.rows.select(torch.tensor(keep)), reason)
+            self.arrived = self.rows
 
     def run(self, stages: Sequence[BoundStage]) -> Tensor | None:
         """A, or None if the model is to stay as it is."""
@@ -119,7 +121,6 @@ class RoundLedger:
             for row, reason in verdict.reasons.items():
                 if not verdict.keep[row]:
                     self.reasons[ids[row]] = f"{label}: {reason}"
-            self.bans[label] = [ids[row] for row in verdict.ban]
         self._advance(self.rows.select(verdict.keep), f"{label}: rejected")
 
     def _advance(self, rows: Updates, reason: str) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -15,8 +16,8 @@ from ..core.packing import State
 from ..core.task import Predictor
 from ..core.updates import Updates
 from . import startup
-from .aggregators._order import column_median
 from .base import SERVER_HOOKS, Defense
+from .breakdown import hostile_borne, median_of_buffers
 from .context import Context, DefenseSetting
 from .effect import Effect
 from .ledger import BoundStage, RoundLedger
@@ -24,7 +25,7 @@ from .ledger import BoundStage, RoundLedger
 Buffers = Literal["auto", "median", "mean"]
 
 _SMALL = 1 << 18
-_SERVER_HOOKS = ("screen", "transform", "aggregate", "after_step")
+_ROW_HOOKS = ("prepare", "screen", "transform", "aggregate", "after_step")
 
 
 @dataclass(frozen=True)
@@ -98,8 +99,8 @@ class DefensePipeline:
         self.min_updates, self.strictest = startup.fewest_updates(stages)
         self.oracles = [stage.name for stage in stages if stage.is_oracle]
         self.client_stages = [stage for stage in stages if stage.overrides("client_hook")]
-        defended = any(s.defends and any(map(s.overrides, _SERVER_HOOKS)) for s in stages)
-        self.buffers = ("median" if defended else "mean") if buffers == "auto" else buffers
+        self._defended = any(s.defends and any(map(s.overrides, _ROW_HOOKS)) for s in stages)
+        self.buffers = ("median" if self._defended else "mean") if buffers == "auto" else buffers
         self._states: dict[str, State] = {label: {} for label in self.stages}
         self._bans: dict[str, set[int]] = {label: set() for label in self.stages}
         self._round = 0
@@ -110,6 +111,10 @@ class DefensePipeline:
     def banned(self) -> set[int]:
         """The clients that must never be invited again."""
         return {client for clients in self._bans.values() for client in clients}
+
+    def bears(self, count: int) -> int:
+        """How many hostile updates among `count` its stages claim to bear."""
+        return hostile_borne(list(self.stages.values()), count)
 
     def broadcast(self, round: int, vector: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         """Open a round. Returns the whole vector to send, and the extras that go with it."""
@@ -148,31 +153,35 @@ class DefensePipeline:
             ledger.exclude(clients, f"{label}: banned in an earlier round")
         change = ledger.run(stages)
         vector = start if change is None else self._move(start, change, ledger, stages)
-        if vector is None:
+        if discarded := vector is None:
             self.restore(before)
         else:
-            for label, rows in ledger.bans.items():
-                self._bans[label].update(rows)
             for _, context in stages:
                 self._bans[context.stage].update(context.bans)
+        if vector is None or change is None:
+            vector = start
+            for stage, context in stages:
+                context.state = self._states[context.stage]
+                vector = stage.without_step(vector, context)
 
         for _, context in stages:
             for name, values in context.scores.items():
                 ledger.record(f"{context.stage}.{name}", list(values), list(values.values()))
         notes = [context.notes for _, context in stages]
         guarantees = [bool(note["guarantee"]) for note in notes if "guarantee" in note]
+        guarantees += [False] * bool(ledger.skipped)
         rolled_back = any(note.get("rolled_back") for note in notes)
         banned = tuple(sorted(self.banned - banned_before))
         defends = any(stage.defends for stage in self.stages.values())
         return Step(
-            vector=start if vector is None else vector,
+            vector=vector,
             kept={client: client not in ledger.reasons for client in updates.ids},
             scores={client: ledger.scores.get(client, {}) for client in updates.ids},
             reasons=dict(sorted(ledger.reasons.items())),
             fallback=ledger.fallback,
             notes={context.stage: _plain(context.notes) for _, context in stages if context.notes},
             judged=ledger.judged,
-            discarded=vector is None,
+            discarded=discarded,
             acted=(self._effect.acted or rolled_back or bool(banned)) if defends else None,
             guaranteed=all(guarantees) if guarantees else None,
             skipped=change is None and len(updates) > 0,
@@ -204,8 +213,9 @@ class DefensePipeline:
             self._bans[label] = set(saved["banned"])
 
     def _with_contexts(self, vector: Tensor) -> list[BoundStage]:
+        context = partial(Context, self.setting, vector, self._round, defended=self._defended)
         return [
-            (stage, Context(self.setting, vector, self._round, label, self._states[label]))
+            (stage, context(stage=label, state=self._states[label]))
             for label, stage in self.stages.items()
         ]
 
@@ -233,9 +243,10 @@ class DefensePipeline:
         return vector if is_finite(vector) else None
 
     def _buffer_change(self, ledger: RoundLedger) -> Tensor:
-        buffers = Updates(ledger.rows.buffers, device=self.setting.device)
         if self.buffers == "median":
-            return column_median(buffers)
+            borne = self.bears(len(ledger.arrived))
+            return median_of_buffers(ledger.counted, ledger.arrived, borne)
+        buffers = Updates(ledger.rows.buffers, device=self.setting.device)
         if ledger.weights is None:
             return buffers.mean()
         return buffers.combine(ledger.weights / ledger.weights.sum())

@@ -23,19 +23,13 @@ def labels(stages: Sequence[Defense]) -> list[str]:
 
 def check(stages: Sequence[Defense], setting: DefenseSetting) -> list[str]:
     """Raise `InputError` if the pipeline can never work, and return its warnings."""
-    check_order(stages)
+    check_stages(stages)
     warnings = []
     for stage in stages:
         for need in stage.needs:
             if lack := _lack(need, setting):
                 raise InputError(f"{stage.name} needs {lack}")
         warnings += stage.check(setting)
-    rolls_back = any(getattr(stage, "rollback", False) for stage in stages)
-    if rolls_back and any(stage.name == "challenge" for stage in stages):
-        warnings.append(
-            "a rollback returns to a model that holds challenge's noise, which then stays in it. "
-            "Set rollback: false."
-        )
     predicting = [stage.name for stage in stages if stage.overrides("predictor")]
     if len(predicting) > 1:
         warnings.append(
@@ -69,14 +63,38 @@ def _first_starved(stages: Sequence[Defense], count: int) -> Defense | None:
     return None
 
 
-def check_order(stages: Sequence[Defense]) -> None:
-    aggregator = mixer = None
+def check_stages(stages: Sequence[Defense]) -> None:
+    """Raise `InputError` for what is wrong whatever the setting."""
     for stage in stages:
         if not any(map(stage.overrides, HOOKS)):
             raise InputError(
                 f"{stage.name} overrides none of a defense's hooks, so it would be plain averaging "
                 f"under another name. Check its methods' names against {', '.join(HOOKS)}."
             )
+    _check_order(stages)
+    _check_pairs(stages)
+
+
+def _check_pairs(stages: Sequence[Defense]) -> None:
+    summing = next((stage.name for stage in stages if stage.sums_rows), None)
+    for stage in stages:
+        if summing and stage.defends and (stage.mixes or stage.overrides("aggregate")):
+            raise InputError(
+                f"{summing} adds every accepted update to its memory, so an attacker would reach "
+                f"the model past {stage.name}, which does not reject what it leaves out. Put a "
+                f"filter such as multi_krum, or norm_clipping, beside {summing} instead."
+            )
+    rolling = next((stage.name for stage in stages if getattr(stage, "rollback", False)), None)
+    if rolling and any(stage.name == "challenge" for stage in stages):
+        raise InputError(
+            f"{rolling}'s rollback would return to a model that holds challenge's noise, which "
+            f"would then stay in it. Give {rolling} the option rollback: false."
+        )
+
+
+def _check_order(stages: Sequence[Defense]) -> None:
+    aggregator = mixer = None
+    for stage in stages:
         if mixer and stage.tracks_clients:
             raise InputError(
                 f"{stage.name} remembers each client, but follows {mixer}, which mixes their "

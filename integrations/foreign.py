@@ -3,7 +3,8 @@
 import copy
 import math
 import numbers
-from collections.abc import Mapping
+import statistics
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -101,6 +102,7 @@ def intake(
     clients: Mapping[ClientId, StateDict],
     num_examples: Mapping[ClientId, float] | None,
     steps: Mapping[ClientId, float] | None,
+    most_samples: Callable[[ClientId], float] | None = None,
 ) -> tuple[Updates, dict[ClientId, str]]:
     """The valid replies as updates on `start`'s device, and what is wrong with each other one."""
     claims = {"num_examples": num_examples, "steps": steps}
@@ -117,6 +119,11 @@ def intake(
             for name, values in claims.items():
                 if values is not None and not _is_count(values.get(client)):
                     raise InputError(f"its {name} is missing, or not a number from 0 to 2^53.")
+            if num_examples and most_samples and num_examples[client] > most_samples(client):
+                raise InputError(
+                    f"it claims {num_examples[client]:g} samples, and at most "
+                    f"{most_samples(client):g} are credible. If it has them, set max_samples."
+                )
         except InputError as error:
             refused[client] = str(error)
         else:
@@ -126,6 +133,12 @@ def intake(
     return Updates(
         rows, ids, buffers=buffers, num_examples=sizes, steps=counts, device=start.device
     ), refused
+
+
+def usual_count(counts: Mapping[ClientId, Any]) -> float:
+    """The median of the claims above zero."""
+    claims = [float(count) for count in counts.values() if _is_count(count) and count]
+    return statistics.median(claims or [0.0])
 
 
 def _is_count(value: Any) -> bool:

@@ -3,22 +3,21 @@
 import logging
 import numbers
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 import torch
-from pydantic import Field, ValidationError
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
 from torch import Tensor, nn
 
 from ..core.devices import find_devices
 from ..core.errors import InputError
-from ..core.files import replace_file
 from ..core.model import Model
 from ..core.options import Options, explain
-from ..core.packing import State, pack, unpack
+from ..core.packing import State
 from ..core.recipe import Recipe
 from ..core.task import Predictor
 from ..defenses import startup
@@ -27,11 +26,13 @@ from ..defenses.context import DefenseSetting
 from ..defenses.pipeline import Buffers, DefensePipeline, is_finite
 from ..defenses.registry import DEFENSES
 from ..tasks.prepare import load_pool
-from .foreign import ClientId, Shape, StateDict, by_id, intake, task_of, tensors
+from .foreign import ClientId, Shape, StateDict, by_id, intake, task_of, tensors, usual_count
+from .state_file import read_state, write_state
 
 Spec = str | Mapping[str, Any] | Defense
 
-_FORMAT = "fedsiege pipeline 1"
+MOST_SAMPLES = 10
+"""Without `max_samples`, the most that a client may claim, in typical sample counts."""
 _log = logging.getLogger(__name__)
 
 
@@ -63,7 +64,8 @@ class PipelineStep:
 class _Settings(Options):
     training: Recipe
     typical_samples: int | None = Field(ge=1)
-    server_lr: float = Field(gt=0)
+    max_samples: PositiveInt | dict[int | str, NonNegativeInt] | None
+    server_lr: float = Field(gt=0, le=1e6)
     buffers: Buffers
     rounds: int | None = Field(ge=1)
     seed: int = Field(ge=0)
@@ -79,6 +81,8 @@ class Pipeline:
             model needs both this and `model`.
         training: The clients' recipe, as under `training:`, for `fltrust` and `fednova`.
         typical_samples: A typical client's sample count, for the same two.
+        max_samples: The most samples that a client may claim, or that number by client id. If
+            unset, and a stage weighs by sample count, ten times the typical or the median count.
         rounds: The last round's number, for `crfl`.
         device: Where the arithmetic is done: `cpu`, `auto`, `cuda` or `cuda:N`.
     """
@@ -91,6 +95,7 @@ class Pipeline:
         root: tuple[Any, Any] | None = None,
         training: Mapping[str, Any] | None = None,
         typical_samples: int | None = None,
+        max_samples: int | Mapping[ClientId, int] | None = None,
         server_lr: float = 1.0,
         buffers: Buffers = "auto",
         rounds: int | None = None,
@@ -103,11 +108,12 @@ class Pipeline:
             raise InputError(f"model is a {type(model).__name__}. Give an nn.Module, or nothing.")
         for stage in self._stages:
             _check_stands_alone(stage, model is not None and root is not None)
-        startup.check_order(self._stages)
+        startup.check_stages(self._stages)
         try:
             self._settings = _Settings.model_validate(
                 {"training": training or {}, "server_lr": server_lr, "buffers": buffers}
                 | {"typical_samples": typical_samples, "rounds": rounds, "seed": seed}
+                | {"max_samples": max_samples}
             )
         except ValidationError as error:
             raise InputError(explain(error)) from None
@@ -168,7 +174,8 @@ class Pipeline:
             return PipelineStep(shape.write(vector, model), {}, "no update arrived")
         pipeline = self._engine_for(shape, len(clients))
         start = self._start(pipeline, shape, vector, model)
-        updates, refused = intake(shape, start, clients, num_examples, steps)
+        limit = self._sample_limit(num_examples)
+        updates, refused = intake(shape, start, clients, num_examples, steps, limit)
         verdicts = {client: ClientVerdict("invalid", why) for client, why in refused.items()}
         for client, why in refused.items():
             _log.warning("round %d: client %r is left out: %s", self.round + 1, client, why)
@@ -192,29 +199,24 @@ class Pipeline:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write what the stages remember to one file, replacing it atomically. No pickle."""
-        heading = {"format": _FORMAT, "defense": self._specs(), "round": self.round}
-        replace_file(Path(path), pack(heading | self._state()))
+        write_state(Path(path), self._stages, self._state() | {"round": self.round})
 
     def load(self, path: str | os.PathLike[str]) -> None:
         """Carry on from a file that a pipeline of the same defenses saved."""
-        try:
-            saved = unpack(Path(path).read_bytes())
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}.") from None
-        except ValueError:
-            saved = None
-        if not isinstance(saved, dict) or saved.get("format") != _FORMAT:
-            raise InputError(f"{path} is not a saved pipeline. Give a file from Pipeline.save.")
-        if saved["defense"] != self._specs():
-            raise InputError(
-                f"{path} was saved by {saved['defense']}, and this pipeline is {self._specs()}. "
-                "Build it with the same defenses and options."
-            )
+        self._stages, saved = read_state(Path(path), self._stages)
         self.round, self._saved, self._pipeline, self._sent = saved["round"], saved, None, None
         self._unopened = None
 
-    def _specs(self) -> list[dict[str, Any]]:
-        return [stage.spec() for stage in self._stages]
+    def _sample_limit(self, counts: object) -> Callable[[ClientId], float] | None:
+        given = self._settings.max_samples
+        if isinstance(given, dict):
+            return lambda client: given.get(client, 0)
+        if given is not None:
+            return lambda _: given
+        if not isinstance(counts, Mapping) or not any(s.weighs_samples for s in self._stages):
+            return None
+        limit = MOST_SAMPLES * (self._settings.typical_samples or usual_count(counts))
+        return lambda _: limit
 
     def _state(self) -> State:
         if self._pipeline is None:

@@ -2,11 +2,14 @@
 
 Each function takes a name or `{name: ..., option: ...}`, runs the method on a tiny task in this
 process, and raises `AssertionError` that lists every promise it broke. No test runner is needed.
+A check that cannot run here is logged as skipped.
 """
 
 import importlib
+import logging
 from collections.abc import Mapping
 from typing import Any
+from unittest import SkipTest
 
 from ..core.errors import InputError
 
@@ -21,8 +24,11 @@ __all__ = [
 
 Spec = str | Mapping[str, Any]
 
+_log = logging.getLogger(__name__)
 
-def check_defense(spec: Spec) -> None:
+
+def check_defense(spec: Spec | list[Spec]) -> None:
+    """A list is checked as one pipeline."""
     _run("defenses", "DEFENSE_CHECKS", spec)
 
 
@@ -48,13 +54,15 @@ def check_objective(spec: Spec, kind: str = "image") -> None:
     _run("tasks", "OBJECTIVE_CHECKS", spec, kind)
 
 
-def _run(module: str, suite: str, spec: Spec, *more: object) -> None:
+def _run(module: str, suite: str, spec: object, *more: object) -> None:
     broken: dict[str, Exception] = {}
     for check in getattr(importlib.import_module(f".{module}", __name__), suite):
         try:
             check(spec, *more)
         except InputError:
             raise
+        except SkipTest as why:
+            _log.warning("%s: skipped '%s': %s.", spec, check.__name__.replace("_", " "), why)
         except Exception as error:  # noqa: BLE001 - a crash in the method breaks the promise too
             broken[check.__name__.replace("_", " ")] = error
     if broken:

@@ -17,6 +17,7 @@ from ..defenses.base import Defense
 from ..defenses.context import DefenseSetting
 from ..defenses.pipeline import DefensePipeline, Step
 from ..defenses.registry import DEFENSES
+from ..defenses.startup import fewest_updates
 from ..tasks.config import TaskConfig
 from ..tasks.prepare import load
 from ..tasks.task import build_task
@@ -24,26 +25,28 @@ from ..tasks.task import build_task
 TINY_CNN = {"name": "cnn_bn", "channels": (2, 4), "hidden": 8}
 TINY_TRAFFIC = {"name": "synthetic_traffic", "sites": 2, "days": 14, "window": 6, "held": 12}
 
-Spec = str | Mapping[str, Any] | Defense
+StageSpec = str | Mapping[str, Any] | Defense
+Spec = StageSpec | list[StageSpec]
 INVITED = 10
 HOSTILE = [3, 7]
-"""The rows that `Trial.rows` makes long, alike, and opposed to the rest."""
+"""The rows that `Harness.rows` makes long, alike, and opposed to the rest."""
 
 
-class Trial:
-    """One defense in an engine. A row holds a client's change of the parameters, then buffers."""
+class Harness:
+    """A defense or a list of them. A row holds a client's parameter changes, then buffers."""
 
     def __init__(self, spec: Spec, device: torch.device | str = "cpu") -> None:
-        self.stage, device = DEFENSES.build(spec), torch.device(device)
-        task, root = _task("forecaster" in self.stage.needs)
+        self.stages = [DEFENSES.build(one) for one in (spec if isinstance(spec, list) else [spec])]
+        invited, device = max(INVITED, fewest_updates(self.stages)[0]), torch.device(device)
+        task, root = _task(any("forecaster" in stage.needs for stage in self.stages))
         with seeds.seeded(0, "model"):
             model = Model(task.build_model(), device)
         self.vector = model.vector.clone()
         self.layout = model.layout
         self.setting = DefenseSetting(
             model.layout,
-            invited=max(INVITED, self.stage.min_updates),
-            population=4 * max(INVITED, self.stage.min_updates),
+            invited=invited,
+            population=4 * invited,
             device=device,
             recipe=Recipe(epochs=1),
             typical_samples=32,
@@ -51,20 +54,21 @@ class Trial:
             model=model,
             root=root[torch.arange(len(root))].to(device),
         )
-        self.engine = DefensePipeline([self.stage], self.setting)
+        self.pipeline = DefensePipeline(self.stages, self.setting)
         self.round = 0
+        self.extras: dict[str, Tensor] = {}
 
-    def rows(self) -> Tensor:
-        """A full set of updates for the next round, the same in every trial."""
+    def rows(self, hostile: list[int] = HOSTILE) -> Tensor:
+        """A full set of updates for the next round, the same in every harness."""
         shape = (self.setting.invited + 1, self.layout.size)
         drawn = 0.01 * torch.randn(shape, generator=seeds.generator(0, "rows", self.round))
         rows = drawn[0] + drawn[1:]
-        rows[HOSTILE] = drawn[1:][HOSTILE] - 20 * drawn[0]
+        rows[hostile] = drawn[1:][hostile] - 20 * drawn[0]
         return rows
 
     def open(self) -> None:
         self.round += 1
-        self.vector, _ = self.engine.broadcast(self.round, self.vector)
+        self.vector, self.extras = self.pipeline.broadcast(self.round, self.vector)
 
     def close(self, rows: Tensor) -> Step:
         width, count = self.layout.trainable, len(rows)
@@ -76,7 +80,7 @@ class Trial:
             steps=[2 + row % 3 for row in range(count)],
             device=self.setting.device,
         )
-        step = self.engine.step(updates, true_attackers=sum(row < count for row in HOSTILE))
+        step = self.pipeline.step(updates, true_attackers=sum(row < count for row in HOSTILE))
         self.vector = step.vector
         return step
 
@@ -85,10 +89,10 @@ class Trial:
         self.open()
         return self.close(rows)
 
-    def resumed(self) -> "Trial":
-        """A new trial that carries on from the bytes of this one's checkpoint."""
-        other = Trial(self.stage, self.setting.device)
-        other.engine.restore(unpack(pack(self.engine.state())))
+    def resumed(self) -> "Harness":
+        """A new harness that carries on from the bytes of this one's checkpoint."""
+        other = Harness([*self.stages], self.setting.device)
+        other.pipeline.restore(unpack(pack(self.pipeline.state())))
         other.vector, other.round = self.vector.clone(), self.round
         return other
 

@@ -1,39 +1,41 @@
-"""What every defense promises. Each check takes a name or `{name: ..., option: ...}`."""
+"""What every defense promises. Each check takes a name, `{name: ..., option: ...}` or a list."""
 
 import json
 from collections.abc import Callable
+from unittest import SkipTest
 
 import torch
 
 from ..core import seeds
 from ..core.packing import pack
 from ..defenses.pipeline import Step
-from ._trial import HOSTILE, Spec, Trial
+from ._breakdown import bears_the_attackers_that_it_claims
+from ._trial import HOSTILE, Harness, Spec
 
 ROUNDS = 4
 """Enough for a defense's memory of one round to change a later one."""
 
 
 def leaves_its_inputs_alone(spec: Spec) -> None:
-    trial = Trial(spec)
-    root = trial.setting.root
+    harness = Harness(spec)
+    root = harness.setting.root
     assert root
     for _ in range(ROUNDS):
-        rows = trial.rows()
+        rows = harness.rows()
         given = {
             "the updates": rows,
-            "the global model": trial.vector,
+            "the global model": harness.vector,
             "the root data": [root.inputs, root.targets],
-            "a tensor in its saved state, which it should replace instead": trial.engine.state(),
+            "a tensor in its state, which it should replace instead": harness.pipeline.state(),
         }
         before = {name: pack(value) for name, value in given.items()}
-        trial.play(rows)
+        harness.play(rows)
         for name, value in given.items():
-            assert pack(value) == before[name], f"round {trial.round} wrote into {name}"
+            assert pack(value) == before[name], f"round {harness.round} wrote into {name}"
 
 
 def draws_only_from_its_own_streams(spec: Spec) -> None:
-    first, second = Trial(spec), Trial(spec)
+    first, second = Harness(spec), Harness(spec)
     for _ in range(2):
         with seeds.seeded(1):
             expected = first.play()
@@ -43,7 +45,7 @@ def draws_only_from_its_own_streams(spec: Spec) -> None:
 
 
 def survives_a_checkpoint(spec: Spec) -> None:
-    steady, interrupted = Trial(spec), Trial(spec)
+    steady, interrupted = Harness(spec), Harness(spec)
     for _ in range(ROUNDS):
         interrupted = interrupted.resumed()
         _assert_same(
@@ -52,59 +54,59 @@ def survives_a_checkpoint(spec: Spec) -> None:
 
 
 def bears_any_number_of_updates(spec: Spec) -> None:
-    trial = Trial(spec)
-    for count in range(trial.setting.invited + 1):
-        step = trial.play(trial.rows()[:count])
+    harness = Harness(spec)
+    for count in range(harness.setting.invited + 1):
+        step = harness.play(harness.rows()[:count])
         _assert_finite(step, f"{count} updates")
         assert len(step.kept) == count, f"{count} updates got {len(step.kept)} verdicts"
-        if count < trial.stage.min_updates:
+        if count < harness.pipeline.min_updates:
             assert step.fallback, f"{count} updates are too few, and no fallback was recorded"
 
 
 def bears_zero_and_identical_updates(spec: Spec) -> None:
     for kind in ("zero", "identical"):
-        trial = Trial(spec)
+        harness = Harness(spec)
         for _ in range(2):
-            rows = trial.rows()
+            rows = harness.rows()
             rows[:] = 0 if kind == "zero" else rows[0].clone()
-            _assert_finite(trial.play(rows), f"{kind} updates")
+            _assert_finite(harness.play(rows), f"{kind} updates")
 
 
 def contains_huge_updates(spec: Spec) -> None:
     """It may let them through or lose the round, but never raises or keeps a non-finite model."""
     for hostile in (HOSTILE, slice(None)):
-        trial = Trial(spec)
-        trial.play()
+        harness = Harness(spec)
+        harness.play()
         for value in (1e38, 3e38, -3e38, None):
-            rows = trial.rows()
+            rows = harness.rows()
             if value is not None:
                 rows[hostile] = value * rows[hostile].sign() if value < 0 else value
-            step = trial.play(rows)
+            step = harness.play(rows)
             assert step.vector.isfinite().all(), f"updates of {value} left a non-finite model"
             _assert_recordable(step)
 
 
 def keeps_variances_from_going_negative(spec: Spec) -> None:
-    trial = Trial(spec)
-    variances = [entry for entry in trial.layout.buffers if entry.name.endswith("running_var")]
+    harness = Harness(spec)
+    variances = [entry for entry in harness.layout.buffers if entry.name.endswith("running_var")]
     for _ in range(2):
-        rows = trial.rows()
-        rows[:, trial.layout.trainable :] -= 100
-        trial.open()
-        for when, vector in (("broadcast", trial.vector), ("new", trial.close(rows).vector)):
+        rows = harness.rows()
+        rows[:, harness.layout.trainable :] -= 100
+        harness.open()
+        for when, vector in (("broadcast", harness.vector), ("new", harness.close(rows).vector)):
             for entry in variances:
                 assert (entry.view(vector) >= 0).all(), f"the {when} {entry.name} is negative"
 
 
 def agrees_on_a_gpu(spec: Spec) -> None:
-    """Does nothing where there is no GPU."""
-    if torch.cuda.is_available():
-        agrees_with_the_cpu(spec, torch.device("cuda", 0))
+    if not torch.cuda.is_available():
+        raise SkipTest("there is no CUDA device")
+    agrees_with_the_cpu(spec, torch.device("cuda", 0))
 
 
 def agrees_with_the_cpu(spec: Spec, device: torch.device) -> None:
     """Verdicts only, since a device has random streams of its own."""
-    here, there = Trial(spec), Trial(spec, device)
+    here, there = Harness(spec), Harness(spec, device)
     for _ in range(ROUNDS):
         there = there.resumed()  # a checkpoint gives every tensor back on the CPU
         there.vector = here.vector.to(device)
@@ -138,6 +140,7 @@ DEFENSE_CHECKS: tuple[Callable[[Spec], None], ...] = (
     bears_any_number_of_updates,
     bears_zero_and_identical_updates,
     contains_huge_updates,
+    bears_the_attackers_that_it_claims,
     keeps_variances_from_going_negative,
     agrees_on_a_gpu,
 )

@@ -12,6 +12,7 @@ import torch
 from pydantic import Field, field_validator
 
 from ...core.errors import InputError
+from ...core.search import Choice
 from ...core.updates import Updates
 from ..base import Defense
 from ..context import Context, DefenseSetting
@@ -20,12 +21,14 @@ from ..registry import defense
 
 @defense("bucketing")
 class Bucketing(Defense):
-    size: int = Field(2, ge=1, description="Updates in a bucket.")
+    size: int = Field(2, ge=1, le=1_000_000, description="Updates in a bucket.")
     permutation: tuple[int, ...] | None = Field(
         None, description="A fixed order of the rows, from 0. If unset, each round draws one."
     )
 
     mixes = True
+    search_ranges = {"size": Choice(2, 3)}
+    revision = 2
     assumes = "A robust rule follows, which bears f hostile rows among ceil(K / size)."
     cost = "None of its own: the next rule mixes the rows as it reads them."
 
@@ -35,6 +38,9 @@ class Bucketing(Defense):
         if order is not None and sorted(order) != list(range(len(order))):
             raise ValueError(f"should hold each of 0 to {len(order) - 1} once.")
         return order
+
+    def bears(self, count: int) -> int:
+        return count
 
     def check(self, setting: DefenseSetting) -> list[str]:
         if self.permutation is not None and len(self.permutation) != setting.invited:

@@ -17,6 +17,10 @@ class WeightedFedAvg(Defense):
     assumes = "Every client is honest, about its sample count too."
     cost = "One pass over the updates."
 
+    @property
+    def weighs_samples(self) -> bool:
+        return True
+
     def aggregate(self, updates: Updates, context: Context) -> Aggregate:
         total = updates.num_examples.sum()
         if total <= 0:

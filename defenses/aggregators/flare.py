@@ -5,7 +5,7 @@ Wang et al., AsiaCCS 2022.
 A few root samples of one class pass through each client's model, as far as the output layer. Two
 clients are compared by the maximum mean discrepancy of those features, under a Gaussian kernel.
 Each client votes for the nearer half of the others, and the weights are the softmax of the votes.
-No weight is ever zero, so a large enough update still gets through.
+No weight is ever zero, so the updates are clipped to `bound` before they are averaged.
 """
 
 import math
@@ -16,21 +16,27 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from ...core.errors import InputError
+from ...core.search import Range
 from ...core.updates import Updates
-from ..base import Aggregate, Defense
+from .._bounded import Bounded
+from ..base import Aggregate
 from ..context import Context, DefenseSetting
 from ..registry import defense
 
 
 @defense("flare")
-class Flare(Defense):
+class Flare(Bounded):
     samples: int = Field(10, ge=2, le=1000, description="Root samples shown to each model.")
     label: int | None = Field(
-        None, ge=0, description="Their class; the root data's most frequent one if unset."
+        None,
+        ge=0,
+        le=1_000_000,
+        description="Their class; the root data's most frequent one if unset.",
     )
 
     min_updates = 3
     needs = ("model", "root", "classifier", "head")
+    search_ranges = {"samples": Range(5, 20), "bound": Range(1.0, 6.0, log=True, relative=True)}
     assumes = "Most clients are honest, and a poisoned model's features differ on clean inputs."
     cost = "K forward passes of a few samples, and two passes over the updates."
     differs = (
@@ -40,7 +46,7 @@ class Flare(Defense):
 
     @classmethod
     def backfed(cls, dataset: str) -> dict[str, Any]:
-        return {"label": 5}
+        return {"label": 5, "bound": None}
 
     def check(self, setting: DefenseSetting) -> list[str]:
         _output_layer(setting)
@@ -59,7 +65,9 @@ class Flare(Defense):
         received = votes(discrepancies(self._features(updates, context)))
         context.score("votes", updates, received)
         weights = received.softmax(dim=0)
-        return Aggregate(updates.combine(weights), weights, judges=False)
+        return Aggregate(
+            updates.clipped(self.limit(updates)).combine(weights), weights, judges=False
+        )
 
     def _probes(self, setting: DefenseSetting) -> tuple[int, Tensor]:
         """The class, and where its samples lie in the root data."""

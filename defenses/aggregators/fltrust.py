@@ -15,6 +15,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from ...core.search import Choice
 from ...core.task import Batch
 from ...core.training import Hook, Loop, train
 from ...core.updates import Updates, norm
@@ -29,11 +30,14 @@ class FLTrust(Defense):
     root_epochs: int | None = Field(
         None,
         ge=1,
+        le=10_000,
         description="Passes over the root data. If unset, as many steps as a typical client takes.",
     )
 
     needs = ("model", "root")
     stand_in = "root_update"
+    search_ranges = {"root_epochs": Choice(None, 1, 2, 5)}
+    revision = 2
     assumes = "The root data is clean and resembles the clients' data."
     cost = "One client's training, on the server, and three passes over the updates."
     differs = (

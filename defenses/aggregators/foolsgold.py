@@ -13,6 +13,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from ...core.search import Choice
 from ...core.updates import Updates
 from ..base import Aggregate, Defense
 from ..context import Context
@@ -30,12 +31,17 @@ class FoolsGold(Defense):
 
     needs = ("head",)
     tracks_clients = True
+    search_ranges = {"history": Choice("head", "full_unit"), "divide": Choice("count", "sum")}
+    revision = 2
     assumes = "Attackers collude, and honest clients' data differ."
     cost = (
         "One pass over the updates, and an output layer kept for each client. `full_unit` keeps "
         "a whole row for each, in the host's memory, and takes their Gram matrix."
     )
-    differs = "BackFed sums whole unit-length updates, and divides by the sum of the weights."
+    differs = (
+        "BackFed sums whole updates, and divides by the sum of the weights. Its code of October "
+        "2025 shortens only those longer than 1, while `full_unit` brings all to length 1."
+    )
 
     @classmethod
     def backfed(cls, dataset: str) -> dict[str, Any]:

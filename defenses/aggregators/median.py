@@ -7,8 +7,9 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from ...core.search import Choice
 from ...core.updates import Updates
-from ..base import Aggregate, Defense
+from ..base import Aggregate, Defense, minority
 from ..context import Context
 from ..registry import defense
 from ._order import column_median
@@ -20,6 +21,7 @@ class Median(Defense):
         "midpoint", description="Of an even count, the central pair's midpoint or its lower value."
     )
 
+    search_ranges = {"even": Choice("midpoint", "lower")}
     assumes = "Fewer than half of the updates are hostile."
     cost = "A partial sort of each column."
     differs = (
@@ -30,6 +32,9 @@ class Median(Defense):
     @classmethod
     def backfed(cls, dataset: str) -> dict[str, Any]:
         return {"even": "lower"}
+
+    def bears(self, count: int) -> int:
+        return minority(count)
 
     def aggregate(self, updates: Updates, context: Context) -> Aggregate:
         return Aggregate(column_median(updates, lower=self.even == "lower"))

@@ -9,19 +9,30 @@ rule, as in `[nnm, median]`. What follows sees mixtures, and so gives no verdict
 import torch
 from pydantic import Field
 
+from ...core.search import Range
 from ...core.updates import Updates
-from ..base import Defense
+from ..base import Defense, minority
 from ..context import Context
 from ..registry import defense
 
 
 @defense("nnm")
 class NearestNeighbourMixing(Defense):
-    f: int = Field(2, ge=0, description="Hostile updates assumed per round; at most K - 1 counts.")
+    f: int = Field(
+        2,
+        ge=0,
+        le=1_000_000,
+        description="Hostile updates assumed per round; at most K - 1 counts.",
+    )
 
     mixes = True
+    search_ranges = {"f": Range(1, 4)}
+    revision = 2
     assumes = "K > 2f, and a robust rule follows."
     cost = "The Gram matrix, K^2 D, and as much again if the next rule sorts columns."
+
+    def bears(self, count: int) -> int:
+        return min(self.f, minority(count))
 
     def transform(self, updates: Updates, context: Context) -> Updates:
         count = len(updates)

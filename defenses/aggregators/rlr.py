@@ -10,6 +10,7 @@ from pydantic import Field
 
 from ...core.columns import Block, library
 from ...core.errors import InputError
+from ...core.search import Range
 from ...core.updates import Updates
 from ..base import Aggregate, Defense
 from ..context import Context, DefenseSetting
@@ -19,9 +20,13 @@ from ..registry import defense
 @defense("rlr")
 class RobustLearningRate(Defense):
     threshold: int = Field(
-        4, ge=0, description="Net votes that a sign needs when every invited client answers."
+        4,
+        ge=0,
+        le=1_000_000,
+        description="Net votes that a sign needs when every invited client answers.",
     )
 
+    search_ranges = {"threshold": Range(1, 6)}
     assumes = "The threshold exceeds the number of attackers, and honest signs mostly agree."
     cost = "Two passes over the updates."
     differs = (

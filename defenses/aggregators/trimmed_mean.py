@@ -6,12 +6,12 @@ In each column, the floor(beta K) largest values and as many of the smallest are
 default therefore trims nothing from fewer than five updates.
 """
 
-import math
-
 from pydantic import Field
 
+from ...core.search import Range
+from ...core.shares import share_of
 from ...core.updates import Updates
-from ..base import Aggregate, Defense
+from ..base import Aggregate, Defense, minority
 from ..context import Context, DefenseSetting
 from ..registry import defense
 from ._order import mean_of_ranks
@@ -21,20 +21,22 @@ from ._order import mean_of_ranks
 class TrimmedMean(Defense):
     beta: float = Field(0.2, ge=0, lt=0.5, description="Share trimmed from each end.")
 
+    search_ranges = {"beta": Range(0.1, 0.45)}
     assumes = "At most floor(beta K) updates are hostile."
     cost = "A partial sort of each column."
 
     def check(self, setting: DefenseSetting) -> list[str]:
-        if self.beta and not self._trimmed(setting.invited):
+        if self.beta and not self.bears(setting.invited):
             share = f"beta={self.beta} of {setting.invited} updates"
             return [f"trimmed_mean: {share} trims nothing, so this is the plain mean."]
         return []
 
     def aggregate(self, updates: Updates, context: Context) -> Aggregate:
-        trimmed = context.notes["trimmed"] = self._trimmed(len(updates))
+        trimmed = self.bears(len(updates))
+        context.notes.update(trimmed=trimmed, guarantee=trimmed > 0 or not self.beta)
         if not trimmed:
             return Aggregate(updates.mean())
         return Aggregate(mean_of_ranks(updates, trimmed, len(updates) - trimmed))
 
-    def _trimmed(self, count: int) -> int:
-        return min(math.floor(self.beta * count + 1e-9), (count - 1) // 2)
+    def bears(self, count: int) -> int:
+        return min(share_of(self.beta, count), minority(count))

@@ -12,9 +12,11 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from ...core.sizes import Size
 from ...core.updates import Updates
 from .._backfed import by_dataset
-from ..base import Defense
+from .._sizes import BOUNDS, DEVIATIONS, Bound, length
+from ..base import Defense, minority
 from ..context import Context
 from ..registry import defense
 from .norm_clipping import clip
@@ -22,25 +24,32 @@ from .norm_clipping import clip
 
 @defense("weak_dp")
 class WeakDP(Defense):
-    bound: float = Field(3.0, gt=0, description="Largest norm of an update.")
-    sigma: float = Field(0.025, ge=0, description="Standard deviation of the noise.")
+    bound: Bound = Field("1.5x", description="Largest norm of an update.")
+    sigma: Size = Field("0.01x", description="Standard deviation of each coordinate's noise.")
 
+    search_ranges = {"bound": BOUNDS, "sigma": DEVIATIONS}
     assumes = "The main task bears noise that the backdoor does not."
     cost = "Two passes over the updates, and D random numbers."
     differs = (
-        "The defaults are the BackFed paper's for CIFAR-10. For Tiny-ImageNet, BackFed's "
-        "configuration has sigma = 0.01; `compat: backfed` follows its paper."
+        "The defaults are multiples of the round's median norm, in about the ratio of the BackFed "
+        "paper's absolute 3 and 0.025 for CIFAR-10. For Tiny-ImageNet, BackFed's configuration "
+        "has sigma = 0.01; `compat: backfed` follows its paper."
     )
 
     @classmethod
     def backfed(cls, dataset: str) -> dict[str, Any]:
-        return by_dataset(dataset, "bound", 3.0, 2.0, 15.0)
+        return {"bound": 3.0, "sigma": 0.025} | by_dataset(dataset, "bound", 3.0, 2.0, 15.0)
+
+    def bears(self, count: int) -> int:
+        return minority(count)
 
     def transform(self, updates: Updates, context: Context) -> Updates:
+        context.memo["sigma"] = length(self.sigma, updates)
         return clip(updates, self.bound, context)
 
     def adjust(self, step: Tensor, counted: Updates, context: Context) -> Tensor:
-        return noisy(step, self.sigma, context.generator("noise", device=step.device))
+        sigma = context.notes["sigma"] = context.memo["sigma"]
+        return noisy(step, sigma, context.generator("noise", device=step.device))
 
 
 def noisy(values: Tensor, sigma: float, generator: torch.Generator) -> Tensor:

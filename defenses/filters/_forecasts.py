@@ -1,7 +1,5 @@
 """Running the clients' models on the server's own samples."""
 
-from contextlib import suppress
-
 import torch
 from torch import Tensor
 
@@ -23,10 +21,8 @@ def forecast(updates: Updates, context: Context, share: float = 1.0) -> Tensor:
     vectors = context.vector.add(changes, alpha=share)
     inputs = task.raw(root).inputs
     if (size := _models_at_once(model, inputs)) > 1:
-        # A user's own `forward` may do what cannot be batched. The loop gives the same forecasts.
-        with suppress(RuntimeError, TypeError, AttributeError):
-            fed = task.normalise(inputs)
-            return torch.cat([stacked_outputs(model, rows, fed) for rows in vectors.split(size)])
+        fed = task.normalise(inputs)
+        return torch.cat([stacked_outputs(model, rows, fed) for rows in vectors.split(size)])
     forecasts = []
     for vector in vectors:
         model.load(vector)

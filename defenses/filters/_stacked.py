@@ -14,13 +14,13 @@ from torch.nn.functional import linear
 from ...core.model import Model
 
 _PLAIN = (nn.Linear, nn.ReLU, nn.Tanh, nn.Flatten, nn.Dropout)
+_BUILT_IN = "fedsiege.tasks.models."
 _KINDS = ("weight_ih", "bias_ih", "weight_hh", "bias_hh")
 
 
 def can_stack(module: nn.Module) -> bool:
-    """Whether it is made only of layers that are known to batch."""
-    leaves = (part for part in module.modules() if not any(True for _ in part.children()))
-    return all(type(part) in _PLAIN or _is_simple_recurrent(part) for part in leaves)
+    """Whether it is made only of parts that are known to batch. A user's `forward` may not."""
+    return all(map(_batches, module.modules()))
 
 
 def stacked_outputs(model: Model, vectors: Tensor, inputs: Tensor) -> Tensor:
@@ -37,6 +37,12 @@ def stacked_outputs(model: Model, vectors: Tensor, inputs: Tensor) -> Tensor:
     with torch.no_grad():
         outputs: Tensor = torch.vmap(run)(vectors)
     return outputs
+
+
+def _batches(part: nn.Module) -> bool:
+    if any(True for _ in part.children()):
+        return type(part) is nn.Sequential or type(part).__module__.startswith(_BUILT_IN)
+    return type(part) in _PLAIN or _is_simple_recurrent(part)
 
 
 def _is_simple_recurrent(part: nn.Module) -> bool:

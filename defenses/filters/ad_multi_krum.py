@@ -24,6 +24,7 @@ class AdMultiKrum(Defense):
     oracle: bool = Field(False, description="Flag as many updates as there are attackers.")
 
     min_updates = 3
+    revision = 2
     assumes = "At least half of the updates are honest, and they lie close together."
     cost = "The Gram matrix: K^2 D."
     differs = (
@@ -38,6 +39,9 @@ class AdMultiKrum(Defense):
     @property
     def is_oracle(self) -> bool:
         return self.oracle
+
+    def bears(self, count: int) -> int:
+        return 0 if self.oracle else max(0, count // 2 - 2)
 
     def most_rows(self, count: int) -> int:
         return count if self.oracle else count // 2

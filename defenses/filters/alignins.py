@@ -10,25 +10,37 @@ A client's score is the larger of its two z-scores, each divided by its limit, s
 flagged. Two limits of one deviation reject about half of the honest updates.
 """
 
+from typing import Any
+
 import torch
 from pydantic import Field
 from torch import Tensor
 
 from ...core.columns import Block, library
+from ...core.search import Range
+from ...core.shares import share_of
 from ...core.updates import Updates, Verdict, norm
-from ..base import Defense
+from .._bounded import Bounded
 from ..context import Context
 from ..registry import defense
-from ._scores import median, share_of
+from ._scores import median
 
 
 @defense("alignins")
-class AlignIns(Defense):
+class AlignIns(Bounded):
     sparsity: float = Field(0.3, gt=0, le=1, description="Share of coordinates whose signs count.")
-    lambda_s: float = Field(1.0, gt=0, description="Limit on the z-score of sign agreement.")
-    lambda_c: float = Field(1.0, gt=0, description="Limit on the z-score of the cosine.")
+    lambda_s: float = Field(
+        1.0, gt=0, le=1e6, description="Limit on the z-score of sign agreement."
+    )
+    lambda_c: float = Field(1.0, gt=0, le=1e6, description="Limit on the z-score of the cosine.")
 
     min_updates = 3
+    search_ranges = {
+        "sparsity": Range(0.1, 0.6),
+        "lambda_s": Range(0.5, 3.0, log=True),
+        "lambda_c": Range(0.5, 3.0, log=True),
+    }
+    revision = 2
     assumes = "Most updates are honest, and a hostile one points in an unusual direction."
     cost = "A few passes over the updates, and a partial sort of each row."
     differs = (
@@ -36,16 +48,21 @@ class AlignIns(Defense):
         "describes server data and class centroids, which neither their code nor the method uses."
     )
 
+    @classmethod
+    def backfed(cls, dataset: str) -> dict[str, Any]:
+        return {"bound": None}
+
     def screen(self, updates: Updates, context: Context) -> Verdict:
         lengths = updates.norms * norm(context.parameters)
         cosine = torch.where(lengths > 0, updates.dot(context.parameters) / lengths, 0.0)
-        largest = share_of(self.sparsity, updates.width)
+        largest = max(1, share_of(self.sparsity, updates.width))
         agreement = _agreeing(updates, largest) / largest
         scores = (_z_scores(cosine) / self.lambda_c).maximum(_z_scores(agreement) / self.lambda_s)
+        context.memo["bound"] = self.limit(updates)
         return Verdict(scores < 1, scores, {"cosine": cosine, "sign_agreement": agreement})
 
     def transform(self, updates: Updates, context: Context) -> Updates:
-        bound = context.notes["bound"] = float(updates.norms.median())
+        bound = context.notes["bound"] = min(float(updates.norms.median()), context.memo["bound"])
         return updates.clipped(bound)
 
 

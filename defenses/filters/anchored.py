@@ -11,6 +11,7 @@ stay, so nobody need be rejected.
 import torch
 from pydantic import Field
 
+from ...core.search import Range
 from ...core.updates import Updates, Verdict
 from ..base import Defense
 from ..context import Context
@@ -20,9 +21,13 @@ from ._forecasts import forecast
 
 @defense("anchored")
 class Anchored(Defense):
-    tolerance: float = Field(3.0, ge=1, description="Errors up to this many times the least stay.")
+    tolerance: float = Field(
+        3.0, ge=1, le=1e6, description="Errors up to this many times the least stay."
+    )
 
     needs = ("forecaster", "model", "root")
+    search_ranges = {"tolerance": Range(1.2, 10.0, log=True)}
+    revision = 2
     assumes = (
         "One honest client in each round, and true targets on the server. It lets small biases "
         "through, and does not see the `trapdoor` attack or a backdoor."

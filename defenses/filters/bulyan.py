@@ -11,6 +11,7 @@ from typing import Any, Literal
 import torch
 from pydantic import Field
 
+from ...core.search import Choice, Range
 from ...core.updates import Updates, Verdict
 from .._backfed import by_dataset
 from ..aggregators._order import mean_near_median, mean_of_ranks
@@ -22,13 +23,15 @@ from .krum import guarantee_warnings, krum_scores
 
 @defense("bulyan")
 class Bulyan(Defense):
-    f: int = Field(2, ge=0, description="Hostile updates assumed per round.")
+    f: int = Field(2, ge=0, le=1_000_000, description="Hostile updates assumed per round.")
     final: Literal["nearest", "trimmed"] = Field(
         "nearest", description="Average the values nearest to the median, or trim f from each end."
     )
 
     robust_rule = True
     min_updates = 3
+    search_ranges = {"f": Range(1, 4), "final": Choice("nearest", "trimmed")}
+    revision = 2
     assumes = "K >= 4f + 3, and honest updates lie close together."
     cost = "The Gram matrix, K^2 D, and a sort of each column."
     differs = (
@@ -40,12 +43,15 @@ class Bulyan(Defense):
     def backfed(cls, dataset: str) -> dict[str, Any]:
         return by_dataset(dataset, "f", 2, 6, 4) | {"final": "trimmed"}
 
+    def bears(self, count: int) -> int:
+        return min(self.f, (count - 1) // 4)
+
     def check(self, setting: DefenseSetting) -> list[str]:
         return guarantee_warnings(self.name, self.f, 4 * self.f + 3, setting)
 
     def screen(self, updates: Updates, context: Context) -> Verdict | None:
         count = len(updates)
-        f = context.memo["f"] = min(self.f, (count - 1) // 4)
+        f = context.memo["f"] = self.bears(count)
         context.notes.update(f=f, guarantee=count >= 4 * self.f + 3)
         if not f:
             return Verdict(torch.ones(count, dtype=torch.bool))

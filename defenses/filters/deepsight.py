@@ -20,9 +20,10 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from ...core.search import Range
 from ...core.task import TaskInfo
 from ...core.updates import Updates, Verdict
-from ..base import Defense
+from ..base import Defense, minority
 from ..context import Context, DefenseSetting
 from ..registry import defense
 from ._scores import cosine_distances, median
@@ -33,9 +34,11 @@ _FLOOR = 1e-12
 
 @defense("deepsight")
 class DeepSight(Defense):
-    samples: int = Field(20_000, ge=1, description="Random inputs for each seed's DDifs.")
-    seeds: int = Field(3, ge=1, description="Sets of random inputs.")
-    min_cluster_size: int = Field(5, ge=2, description="HDBSCAN's smallest cluster.")
+    samples: int = Field(
+        20_000, ge=1, le=1_000_000, description="Random inputs for each seed's DDifs."
+    )
+    seeds: int = Field(3, ge=1, le=1000, description="Sets of random inputs.")
+    min_cluster_size: int = Field(5, ge=2, le=1_000_000, description="HDBSCAN's smallest cluster.")
     suspect_limit: float = Field(
         1 / 3, gt=0, le=1, description="A cluster stays if less than this share is suspect."
     )
@@ -43,6 +46,9 @@ class DeepSight(Defense):
 
     min_updates = 3
     needs = ("model", "classifier", "head")
+    search_ranges = {"min_cluster_size": Range(2, 8), "suspect_limit": Range(0.2, 0.7)}
+    suspect_score = "low"
+    revision = 2
     assumes = "Poisoned data has fewer labels in it than honest data."
     cost = (
         "`seeds` * `samples` * (K + 1) forward samples. They are skipped where no clustering could "
@@ -51,12 +57,17 @@ class DeepSight(Defense):
     differs = (
         "DDifs divide softmax outputs. BackFed and FLPoison divide logits, which cross zero. "
         "BackFed keeps a cluster that is up to two thirds suspect. Random inputs are uniform "
-        "pixels, uniform features with the data's mean and spread, or uniform words."
+        "pixels, uniform features with the data's mean and spread, or uniform words. BackFed does "
+        "not normalise them, clusters the rows of the merged distance matrix as if they were "
+        "points, and clips to the lower median norm. `compat: backfed` does none of these three."
     )
 
     @classmethod
     def backfed(cls, dataset: str) -> dict[str, Any]:
         return {"suspect_limit": 2 / 3, "inclusive": True}
+
+    def bears(self, count: int) -> int:
+        return minority(count)
 
     def check(self, setting: DefenseSetting) -> list[str]:
         if setting.invited < 2 * self.min_cluster_size:

@@ -14,24 +14,32 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from ...core.search import Range
 from ...core.updates import Updates, Verdict
-from ..base import Defense
+from ..base import Defense, minority
 from ..context import Context
 from ..registry import defense
 
 
 @defense("dnc")
 class DivideAndConquer(Defense):
-    f: int = Field(2, ge=0, description="Hostile updates assumed per round.")
-    filter_factor: float = Field(1.0, ge=0, description="Updates dropped for each of those.")
+    f: int = Field(2, ge=0, le=1_000_000, description="Hostile updates assumed per round.")
+    filter_factor: float = Field(
+        1.0, ge=0, le=1e6, description="Updates dropped for each of those."
+    )
     iterations: int = Field(1, ge=1, le=1000, description="Samples of columns.")
-    coordinates: int = Field(10_000, ge=1, description="Columns in a sample.")
+    coordinates: int = Field(10_000, ge=1, le=10**10, description="Columns in a sample.")
 
     robust_rule = True
     min_updates = 3
+    search_ranges = {"f": Range(1, 4), "iterations": Range(1, 5)}
+    revision = 2
     assumes = "Hostile updates share a direction in which they lie far from the honest ones."
     cost = "K^2 for each sampled column, and one pass over the updates."
     differs = "FLPoison samples a fifth of the columns, five times."
+
+    def bears(self, count: int) -> int:
+        return min(self.f, count - self.most_rows(count), minority(count))
 
     def most_rows(self, count: int) -> int:
         return max(1, count - math.ceil(min(self.filter_factor * self.f, count) - 1e-9))

@@ -16,24 +16,36 @@ from pydantic import Field
 from torch import Tensor
 
 from ...core.columns import Block, empty
+from ...core.search import Choice, Range
+from ...core.shares import share_of
 from ...core.updates import Updates, Verdict
+from .._bounded import Bounded
 from ..aggregators._order import ranks
-from ..base import Aggregate, Defense
+from ..base import Aggregate
 from ..context import Context
 from ..registry import defense
-from ._scores import median, model_distances, share_of
+from ._scores import median, model_distances
 
 
 @defense("feddlad")
-class FedDlad(Defense):
-    reference_size: int | None = Field(None, ge=1, description="b; floor(0.48 K) if unset.")
-    pardon_size: int | None = Field(None, ge=0, description="g; floor(0.12 K) if unset.")
-    iqr_scale: float = Field(0.6, ge=0, description="Reach of a column's fences, in IQRs.")
+class FedDlad(Bounded):
+    reference_size: int | None = Field(
+        None, ge=1, le=1_000_000, description="b; floor(0.48 K) if unset."
+    )
+    pardon_size: int | None = Field(
+        None, ge=0, le=1_000_000, description="g; floor(0.12 K) if unset."
+    )
+    iqr_scale: float = Field(0.6, ge=0, le=1e6, description="Reach of a column's fences, in IQRs.")
     neighbours: int | None = Field(
-        24, ge=1, description="Neighbours in the outlier factor, at most K - 1; K - 1 if null."
+        24,
+        ge=1,
+        le=1_000_000,
+        description="Neighbours in the outlier factor, at most K - 1; K - 1 if null.",
     )
 
     min_updates = 3
+    search_ranges = {"iqr_scale": Range(0.3, 2.0, log=True), "pardon_size": Choice(None, 0, 2)}
+    revision = 2
     assumes = "About half of the updates or more are honest, and their models are alike."
     cost = "The Gram matrix, K^2 D, and a partial sort of each column."
     differs = (
@@ -44,16 +56,16 @@ class FedDlad(Defense):
 
     @classmethod
     def backfed(cls, dataset: str) -> dict[str, Any]:
-        return {"reference_size": 4, "pardon_size": 1, "neighbours": None}
+        return {"reference_size": 4, "pardon_size": 1, "neighbours": None, "bound": None}
 
     def screen(self, updates: Updates, context: Context) -> Verdict:
         count = len(updates)
-        size = min(self.reference_size or share_of(0.48, count), count)
-        pardons = share_of(0.12, count) if self.pardon_size is None else self.pardon_size
+        size = min(self.reference_size or max(1, share_of(0.48, count)), count)
+        pardons = max(1, share_of(0.12, count)) if self.pardon_size is None else self.pardon_size
         neighbours = min(self.neighbours or count, count - 1)
         scores = outlier_factors(model_distances(updates, context.parameters), neighbours)
         reference = Verdict.keep_lowest(scores, size).keep
-        bound = median(updates.norms[reference])
+        bound = min(median(updates.norms[reference]), self.limit(updates))
         clipped = updates.clipped(bound)
 
         centre, cosine, negated = self._compare(clipped, reference)

@@ -16,8 +16,9 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from ...core.search import Choice, Range
 from ...core.updates import Updates, Verdict
-from ..base import Defense
+from ..base import Defense, minority
 from ..context import Context
 from ..registry import defense
 from ._scores import cosine_distances, median
@@ -28,20 +29,31 @@ class Flame(Defense):
     space: Literal["model", "update"] = Field(
         "model", description="Compare whole models, or updates, whose cosines ignore scale."
     )
-    noise_lambda: float = Field(0.001, ge=0, description="Noise, as a share of the median norm.")
+    noise_lambda: float = Field(
+        0.001, ge=0, le=1e6, description="Noise, as a share of the median norm."
+    )
 
     min_updates = 3
+    search_ranges = {
+        "space": Choice("model", "update"),
+        "noise_lambda": Range(0.0001, 0.03, log=True),
+    }
+    revision = 2
     assumes = "More than half of the updates are honest."
     cost = "The Gram matrix and two more passes: K^2 D."
     differs = (
         "The paper states the clustering as HDBSCAN. With its settings that comes to single "
         "linkage cut at a majority, which is computed directly here. BackFed clusters updates, "
-        "so a scaled update does not stand out."
+        "so a scaled update does not stand out. Of an even count it clips to the lower median "
+        "norm, and here the midpoint is taken under `compat: backfed` too."
     )
 
     @classmethod
     def backfed(cls, dataset: str) -> dict[str, Any]:
         return {"space": "update"}
+
+    def bears(self, count: int) -> int:
+        return minority(count)
 
     def screen(self, updates: Updates, context: Context) -> Verdict:
         gram = updates.model_gram(context.parameters) if self.space == "model" else updates.gram

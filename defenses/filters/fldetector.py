@@ -5,15 +5,18 @@ Zhang et al., KDD 2022.
 An honest update changes with the model as a gradient does. So the server predicts each one from
 that client's last update and an L-BFGS estimate of the Hessian. The errors are divided by the
 round's mean error, and a client's score is the mean of its last `window` values. A first-time
-client has none.
+client has none. A client with more data takes more steps and so errs by more: the scores are
+divided by the power of the sample count, from 0 to 1, that best explains them.
 
 After `window` scored rounds, the gap statistic asks whether the scores of all the clients form
 more than one cluster. If so, 2-means splits them, and the higher group is never invited again,
-whether or not it took part in this round. The history is then cleared, and the model returns to
-where monitoring began.
+whether or not it took part in this round. The model returns to where monitoring began, and
+monitoring ends.
 """
 
+import math
 import statistics
+from typing import Annotated
 
 import psutil
 import torch
@@ -21,6 +24,8 @@ from pydantic import Field
 from torch import Tensor
 
 from ...core.errors import InputError
+from ...core.options import Neutral
+from ...core.search import Range
 from ...core.updates import Updates, Verdict
 from ..base import Defense
 from ..context import Context, DefenseSetting
@@ -29,16 +34,28 @@ from . import _clusters
 from ._lbfgs import hessian_products
 
 _BLOCK_VALUES = 1 << 18
+_CLIENTS_IN_A_TREND = 500
+_LARGEST_SIZE = 10  # in median sizes. A larger claim excuses no more
 
 
 @defense("fldetector")
 class FlDetector(Defense):
-    window: int = Field(10, ge=1, description="Rounds of history, and errors in a score.")
-    start: int = Field(1, ge=1, description="First round that is monitored.")
+    window: int = Field(
+        10, ge=1, le=10_000, description="Rounds of history, and errors in a score."
+    )
+    start: int = Field(1, ge=1, le=10**9, description="First round that is monitored.")
     rollback: bool = Field(True, description="After a ban, return to where monitoring began.")
-    gap_samples: int = Field(10, ge=1, description="Uniform samples in the gap statistic.")
+    gap_samples: int = Field(10, ge=1, le=1000, description="Uniform samples in the gap statistic.")
+    repeat: Annotated[bool, Neutral(True)] = Field(
+        False, description="After a ban, monitor again from an empty history."
+    )
+    allow_for_size: Annotated[bool, Neutral(False)] = Field(
+        True, description="Take the trend with the clients' sample counts out of the scores."
+    )
 
     tracks_clients = True
+    search_ranges = {"window": Range(3, 20)}
+    revision = 2
     assumes = "Honest updates are consistent from round to round, and hostile ones are not."
     cost = (
         "About window * (window + K) * D operations. It holds 2 * window rows on the device, and "
@@ -47,7 +64,8 @@ class FlDetector(Defense):
     differs = (
         "The paper has every client in every round, and its code scores from round 50. Here each "
         "client is predicted from the model that it last trained on, and errors are divided by "
-        "their mean, not their sum, so that sampling works. BackFed pairs old and new updates by "
+        "their mean, not their sum, so that sampling works. Its shards are alike in size, so it "
+        "needs no allowance for that. BackFed pairs old and new updates by "
         "position, and so compares different clients."
     )
 
@@ -66,12 +84,12 @@ class FlDetector(Defense):
         return []
 
     def before_broadcast(self, context: Context) -> Tensor:
-        # A ban that left no update also left no step in which to roll back.
+        # Revision 1 left a rollback waiting if the ban left no update.
         return self.after_step(context.vector, context)
 
     def screen(self, updates: Updates, context: Context) -> Verdict:
         state = context.state
-        if context.round < self.start:
+        if context.round < self.start or state.get("ended"):
             return Verdict(torch.ones(len(updates), dtype=torch.bool))
         if self.rollback and "origin" not in state:
             state["origin"] = context.vector.to("cpu", copy=True)
@@ -84,12 +102,16 @@ class FlDetector(Defense):
             history["errors"][client] = [*history["errors"].get(client, []), error][-self.window :]
         history["rounds"] += bool(errors)
         scores = {client: statistics.fmean(past) for client, past in history["errors"].items()}
+        if self.allow_for_size:
+            sizes = dict(zip(updates.ids, updates.num_examples.tolist(), strict=True))
+            history["sizes"] = history.get("sizes", {}) | sizes
+            scores = without_trend(scores, history["sizes"])
         banned = self._outliers(scores, context) if history["rounds"] >= self.window else []
         context.notes.update(scored_rounds=history["rounds"], banned=banned)
         if banned:
             context.bans.update(banned)
             del state["history"]
-            state["roll_back"] = self.rollback
+            state.update(roll_back=self.rollback, ended=not self.repeat)
         else:
             _remember(updates, context)
 
@@ -118,6 +140,9 @@ class FlDetector(Defense):
         context.notes["rolled_back"] = True
         origin: Tensor = context.state["origin"]
         return origin.to(vector.device, copy=True)
+
+    def without_step(self, vector: Tensor, context: Context) -> Tensor:
+        return self.after_step(vector, context)
 
     def _errors(self, updates: Updates, context: Context) -> dict[int, float]:
         """The returning clients' prediction errors, over their mean."""
@@ -158,6 +183,24 @@ class FlDetector(Defense):
         labels = _clusters.kmeans(points, 2, seed)
         higher = (labels == labels[points.argmax()]).tolist()
         return [client for client, flagged in zip(clients, higher, strict=True) if flagged]
+
+
+def without_trend(scores: dict[int, float], sizes: dict[int, float]) -> dict[int, float]:
+    """Each score over its client's size, in median sizes, to a power from 0 to 1.
+
+    The power is the repeated median of the slopes between clients, on logarithmic scales, so a
+    minority cannot set it.
+    """
+    if not scores:
+        return scores
+    values = torch.tensor(list(scores.values()), dtype=torch.float64)
+    x = values.new_tensor([sizes.get(client, 1.0) for client in scores]).clamp(min=1).log()
+    x = (x - x.median()).clamp(max=math.log(_LARGEST_SIZE))
+    some = slice(None, None, -(-len(x) // _CLIENTS_IN_A_TREND))
+    run, rise = (each[some, None] - each[some] for each in (x, values.clamp(min=1e-12).log()))
+    slopes = (rise / run).where(run != 0, torch.nan)
+    power = slopes.nanmedian(dim=1).values.nanmedian().nan_to_num(0).clamp(0, 1)
+    return dict(zip(scores, (values / (power * x).exp()).tolist(), strict=True))
 
 
 def _check_memory(setting: DefenseSetting) -> None:

@@ -18,6 +18,7 @@ from torch import Tensor
 
 from ...core.errors import InputError
 from ...core.packing import State
+from ...core.search import Choice, Range
 from ...core.updates import Updates, Verdict
 from ..base import Defense
 from ..context import Context, DefenseSetting
@@ -65,6 +66,13 @@ class Floral(Defense):
     )
 
     needs = ("forecaster", "model", "root")
+    search_ranges = {
+        "gamma": Range(0.1, 0.9),
+        "history": Choice("mean", "worst"),
+        "midpoint": Choice(False, True),
+    }
+    suspect_score = "low"
+    revision = 2
     assumes = (
         "Six or more clients in a round, most of the clusters honest, and attacks that show in "
         "forecasts. With `min_max` it rejects someone whenever scores differ."

@@ -21,6 +21,7 @@ from torch import Tensor
 from ...core import seeds
 from ...core.errors import InputError
 from ...core.optim import SGD
+from ...core.search import Choice, Range
 from ...core.task import Batch
 from ...core.updates import Updates, Verdict
 from ..base import Defense
@@ -36,26 +37,37 @@ _FEW_IMAGES = 20  # with fewer, 95% of a label's images means every one
 class Indicator(Defense):
     pool: str | None = Field(None, description="Dataset to plant; seeded noise images if unset.")
     pool_path: str | None = Field(None, description="A local copy of that dataset.")
-    samples: int = Field(800, ge=2, description="Images planted.")
-    mu: float = Field(0.4, ge=0, description="Twice the weight of the distance from the model.")
-    epochs: int = Field(200, ge=1, description="Most epochs of planting in a round.")
-    lr: float = Field(0.005, gt=0, description="Learning rate of planting.")
-    batch_size: int = Field(64, ge=2, description="Images in a step of planting.")
+    samples: int = Field(800, ge=2, le=100_000, description="Images planted.")
+    mu: float = Field(
+        0.4, ge=0, le=1e6, description="Twice the weight of the distance from the model."
+    )
+    epochs: int = Field(200, ge=1, le=10_000, description="Most epochs of planting in a round.")
+    lr: float = Field(0.005, gt=0, le=1e6, description="Learning rate of planting.")
+    batch_size: int = Field(64, ge=2, le=1_000_000, description="Images in a step of planting.")
     threshold: float = Field(0.95, gt=0, le=1, description="Accuracy on a label that is flagged.")
     clip: bool = Field(False, description="Clip the updates that stay to their median norm.")
 
     needs = ("model", "classifier", "images")
+    search_ranges = {
+        "threshold": Range(0.6, 1.0),
+        "mu": Range(0.1, 1.0, log=True),
+        "clip": Choice(False, True),
+    }
+    revision = 2
     assumes = "The model has BatchNorm, and room to learn random labels beside its task."
     cost = "Up to `epochs` passes of training before each round's clock starts, and K evaluations."
     differs = (
-        "The authors plant CIFAR-100, or CIFAR-10 in other tasks; name it in `pool` to do the "
-        "same. Planting stops once the loss has settled, as in BackFed, which also uses mu = 0.1, "
-        "clips, and plants 768 images."
+        "The authors plant CIFAR-100, or CIFAR-10 in other tasks; so does `compat: backfed`, "
+        "except on the digits. They start planting 110 rounds before the attack, and here it "
+        "starts with the run. Planting stops once the loss has settled, as in BackFed, which also "
+        "uses mu = 0.1, clips, and plants 768 images."
     )
 
     @classmethod
     def backfed(cls, dataset: str) -> dict[str, Any]:
-        return {"mu": 0.1, "clip": True}
+        # The digits come with the package, and are there for runs that download nothing.
+        pool = {"cifar10": "cifar100", "digits": None}.get(dataset, "cifar10")
+        return {"mu": 0.1, "clip": True, "pool": pool}
 
     def check(self, setting: DefenseSetting) -> list[str]:
         assert setting.task

@@ -12,21 +12,24 @@ from typing import Any
 from pydantic import Field
 from torch import Tensor
 
+from ...core.search import Range
 from ...core.updates import Updates, Verdict
-from ..base import Defense
+from ..base import Defense, minority
 from ..context import Context, DefenseSetting
 from ..registry import defense
 
 
 @defense("krum")
 class Krum(Defense):
-    f: int = Field(2, ge=0, description="Hostile updates assumed per round.")
+    f: int = Field(2, ge=0, le=1_000_000, description="Hostile updates assumed per round.")
     neighbours: int | None = Field(
-        None, ge=1, description="Distances in a score; K - f - 2 if unset."
+        None, ge=1, le=1_000_000, description="Distances in a score; K - f - 2 if unset."
     )
 
     robust_rule = True
     min_updates = 3
+    search_ranges = {"f": Range(0, 4)}
+    revision = 2
     assumes = "K >= 2f + 3, and honest updates lie close together."
     cost = "The Gram matrix: K^2 D."
     differs = (
@@ -37,6 +40,12 @@ class Krum(Defense):
     @classmethod
     def backfed(cls, dataset: str) -> dict[str, Any]:
         return {"f": 0}
+
+    def bears(self, count: int) -> int:
+        """Colluders must not be all of each other's neighbours, nor an honest row's."""
+        neighbours = self.neighbours or count - self.f - 2
+        spare = count - max(self.most_rows(count), neighbours + 1)
+        return max(0, min(self.f, minority(count), neighbours, spare))
 
     def check(self, setting: DefenseSetting) -> list[str]:
         return guarantee_warnings(self.name, self.f, 2 * self.f + 3, setting)

@@ -16,7 +16,7 @@ from .krum import Krum
 
 @defense("multi_krum")
 class MultiKrum(Krum):
-    m: int | None = Field(None, ge=1, description="Updates kept; K - f - 2 if unset.")
+    m: int | None = Field(None, ge=1, le=1_000_000, description="Updates kept; K - f - 2 if unset.")
 
     differs = (
         "ByzFL counts K - f - 1 neighbours and keeps K - f; `neighbours` and `m` give that "

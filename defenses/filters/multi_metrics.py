@@ -14,18 +14,22 @@ from pydantic import Field
 from torch import Tensor
 
 from ...core.columns import widened
+from ...core.search import Range
+from ...core.shares import share_of
 from ...core.updates import Updates, Verdict
-from ..base import Defense
+from .._bounded import Bounded
 from ..context import Context
 from ..registry import defense
-from ._scores import cosine_distances, share_of
+from ._scores import cosine_distances
 
 
 @defense("multi_metrics")
-class MultiMetrics(Defense):
+class MultiMetrics(Bounded):
     keep: float = Field(0.3, gt=0, le=1, description="Share of the updates that stay.")
 
     min_updates = 4
+    search_ranges = {"keep": Range(0.2, 0.8)}
+    revision = 2
     assumes = "A hostile model is far from the others in angle, Manhattan distance or norm."
     cost = "The Gram matrix, and as much again for the Manhattan distances: K^2 D."
     differs = (
@@ -36,10 +40,10 @@ class MultiMetrics(Defense):
 
     @classmethod
     def backfed(cls, dataset: str) -> dict[str, Any]:
-        return {"keep": 0.5}
+        return {"keep": 0.5, "bound": None}
 
     def most_rows(self, count: int) -> int:
-        return share_of(self.keep, count)
+        return max(1, share_of(self.keep, count))
 
     def screen(self, updates: Updates, context: Context) -> Verdict:
         gram = updates.model_gram(context.parameters)
@@ -51,7 +55,11 @@ class MultiMetrics(Defense):
         }
         scores = mahalanobis(torch.stack(list(features.values()), dim=1))
         kept = context.notes["kept"] = self.most_rows(len(updates))
+        context.memo["bound"] = self.limit(updates)
         return Verdict(Verdict.keep_lowest(scores, kept).keep, scores, features)
+
+    def transform(self, updates: Updates, context: Context) -> Updates:
+        return updates.clipped(context.memo["bound"])
 
 
 def mahalanobis(features: Tensor) -> Tensor:

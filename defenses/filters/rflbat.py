@@ -9,12 +9,15 @@ cluster whose updates have the lowest cosines to each other stays, less its own 
 A client's score is its summed distance to the others, as a multiple of the median sum.
 """
 
+from typing import Any
+
 import torch
 from pydantic import Field
 from torch import Tensor
 
+from ...core.search import Range
 from ...core.updates import Updates, Verdict
-from ..base import Defense
+from .._bounded import Bounded
 from ..context import Context, DefenseSetting
 from ..registry import defense
 from . import _clusters
@@ -22,19 +25,25 @@ from ._scores import median
 
 
 @defense("rflbat")
-class Rflbat(Defense):
-    eps1: float = Field(10.0, gt=1, description="Limit on a summed distance, in medians.")
-    eps2: float = Field(4.0, gt=1, description="The same limit inside the chosen cluster.")
-    max_clusters: int = Field(9, ge=1, description="Most clusters that k-means may form.")
-    gap_samples: int = Field(5, ge=1, description="Uniform samples in the gap statistic.")
+class Rflbat(Bounded):
+    eps1: float = Field(10.0, gt=1, le=1e6, description="Limit on a summed distance, in medians.")
+    eps2: float = Field(4.0, gt=1, le=1e6, description="The same limit inside the chosen cluster.")
+    max_clusters: int = Field(9, ge=1, le=1000, description="Most clusters that k-means may form.")
+    gap_samples: int = Field(5, ge=1, le=1000, description="Uniform samples in the gap statistic.")
 
     min_updates = 4
+    search_ranges = {"eps1": Range(2.0, 20.0, log=True), "eps2": Range(1.5, 8.0, log=True)}
+    revision = 2
     assumes = "Hostile updates resemble each other more than honest ones do."
     cost = "The Gram matrix, K^2 D, and some dozens of k-means runs on K points."
     differs = (
         "The components are exact, from the Gram matrix. BackFed compares the wrong rows once its "
         "first filter has removed any, and its gap statistic sums distances without squaring them."
     )
+
+    @classmethod
+    def backfed(cls, dataset: str) -> dict[str, Any]:
+        return {"bound": None}
 
     def check(self, setting: DefenseSetting) -> list[str]:
         _clusters.preload()
@@ -52,11 +61,15 @@ class Rflbat(Defense):
         keep = chosen.clone()
         keep[chosen] = _remoteness(points[chosen]) < self.eps2
         context.notes["clusters"] = count
+        context.memo["bound"] = self.limit(updates)
         reasons = {
             row: "far from the others" if labels[row] < 0 or chosen[row] else "in another cluster"
             for row in range(len(updates))
         }
         return Verdict(keep, scores, {"cluster": labels, "likeness": likeness}, reasons)
+
+    def transform(self, updates: Updates, context: Context) -> Updates:
+        return updates.clipped(context.memo["bound"])
 
 
 def principal_plane(squared_distances: Tensor) -> Tensor:

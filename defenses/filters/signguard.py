@@ -15,8 +15,10 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
+from ...core.search import Range
+from ...core.shares import share_of
 from ...core.updates import Updates, Verdict
-from ..base import Defense
+from ..base import Defense, minority
 from ..context import Context, DefenseSetting
 from ..registry import defense
 from . import _clusters
@@ -24,12 +26,18 @@ from . import _clusters
 
 @defense("signguard")
 class SignGuard(Defense):
-    lower: float = Field(0.1, ge=0, description="Smallest norm, as a multiple of the median.")
-    upper: float = Field(3.0, gt=0, description="Largest norm, as a multiple of the median.")
+    lower: float = Field(
+        0.1, ge=0, le=1e6, description="Smallest norm, as a multiple of the median."
+    )
+    upper: float = Field(
+        3.0, gt=0, le=1e6, description="Largest norm, as a multiple of the median."
+    )
     fraction: float = Field(0.1, gt=0, le=1, description="Share of the columns whose signs count.")
 
     robust_rule = True
     min_updates = 4
+    search_ranges = {"upper": Range(1.2, 5.0, log=True), "fraction": Range(0.05, 0.5, log=True)}
+    revision = 2
     assumes = "Most updates are honest, and an attack changes the norm or the balance of signs."
     cost = "Two passes over the updates, and mean shift on K points."
     differs = "This is the authors' plain variant, which has no similarity or distance feature."
@@ -39,6 +47,9 @@ class SignGuard(Defense):
         if self.lower >= self.upper:
             raise ValueError(f"lower={self.lower} is not below upper={self.upper}, so none passes.")
         return self
+
+    def bears(self, count: int) -> int:
+        return minority(count)
 
     def check(self, setting: DefenseSetting) -> list[str]:
         _clusters.preload()
@@ -58,7 +69,7 @@ class SignGuard(Defense):
         return updates.clipped(context.notes["median_norm"])
 
     def _sign_shares(self, updates: Updates, context: Context) -> Tensor:
-        size = max(1, int(self.fraction * updates.width + 1e-9))
+        size = max(1, share_of(self.fraction, updates.width))
         first = int(torch.randint(updates.width - size + 1, (), generator=context.generator("run")))
         run = slice(first, first + size)
         positive = updates.sum_blocks(lambda _, block: (block > 0).sum(1), run)

@@ -9,7 +9,7 @@ best tenth, at least two, are elected.
 
 After the warm-up, a variational autoencoder learns the differences between the selected updates.
 The outsiders whose differences it reconstructs best join them, a few at a time, until half of the
-updates are selected.
+updates are selected. Those are clipped to `bound`.
 """
 
 import math
@@ -22,8 +22,9 @@ from torch.nn import functional
 
 from ...core.errors import InputError
 from ...core.layout import Entry, Layout
+from ...core.search import Range
 from ...core.updates import Updates, Verdict
-from ..base import Defense
+from .._bounded import Bounded
 from ..context import Context, DefenseSetting
 from ..registry import defense
 from ._autoencoder import Autoencoder
@@ -32,15 +33,24 @@ _MOST_VALUES = 1_000_000  # the autoencoder and its optimiser take 10 kB for eac
 
 
 @defense("snowball")
-class Snowball(Defense):
-    farthest: int = Field(10, ge=1, description="Other centres in a voter's k-means; up to K - 2.")
-    warmup: int = Field(100, ge=0, description="First rounds in which the vote alone decides.")
-    first_epochs: int = Field(270, ge=0, description="The autoencoder's first training.")
-    later_epochs: int = Field(30, ge=0, description="Its training before each admission.")
+class Snowball(Bounded):
+    farthest: int = Field(
+        10, ge=1, le=1_000_000, description="Other centres in a voter's k-means; up to K - 2."
+    )
+    warmup: int = Field(
+        100, ge=0, le=10**9, description="First rounds in which the vote alone decides."
+    )
+    first_epochs: int = Field(270, ge=0, le=10_000, description="The autoencoder's first training.")
+    later_epochs: int = Field(
+        30, ge=0, le=10_000, description="Its training before each admission."
+    )
     growth: float = Field(0.05, gt=0, le=1, description="Share of K admitted at a time.")
 
     min_updates = 4
     needs = ("head",)
+    search_ranges = {"farthest": Range(1, 12), "bound": Range(1.0, 6.0, log=True, relative=True)}
+    suspect_score = "low"
+    revision = 2
     assumes = "Most updates are honest, and differences between honest updates are alike."
     cost = "K runs of k-means on two layers. After the warm-up, thousands of training steps."
     differs = (
@@ -53,7 +63,7 @@ class Snowball(Defense):
     def backfed(cls, dataset: str) -> dict[str, Any]:
         values = (10, 360, 40, 0.15) if dataset in ("femnist", "emnist") else (2, 450, 50, 0.1)
         names = ("farthest", "first_epochs", "later_epochs", "growth")
-        return {"warmup": 0, **dict(zip(names, values, strict=True))}
+        return {"warmup": 0, "bound": None, **dict(zip(names, values, strict=True))}
 
     def check(self, setting: DefenseSetting) -> list[str]:
         if setting.rounds is not None and setting.rounds <= self.warmup:
@@ -85,7 +95,11 @@ class Snowball(Defense):
         if context.round > self.warmup and elected.sum() < self.most_rows(count):
             keep, details["error"] = self._grow(torch.cat(tensors, dim=1), elected, context)
         context.notes.update(farthest=farthest, kept=int(keep.sum()))
+        context.memo["bound"] = self.limit(updates)
         return Verdict(keep, votes, details)
+
+    def transform(self, updates: Updates, context: Context) -> Updates:
+        return updates.clipped(context.memo["bound"])
 
     def _grow(self, rows: Tensor, elected: Tensor, context: Context) -> tuple[Tensor, Tensor]:
         """The selection at its full size, and each outsider's last reconstruction error."""

@@ -21,7 +21,7 @@ from ..registry import defense
 
 @defense("fl_wbc")
 class FlWbc(Defense):
-    scale: float = Field(0.4, ge=0, description="Scale of the Laplace noise.")
+    scale: float = Field(0.4, ge=0, le=1e6, description="Scale of the Laplace noise.")
 
     assumes = "An attack persists in directions where honest losses are flat."
     cost = "On each honest client, D random draws in every step, and one stored gradient."

@@ -20,6 +20,7 @@ from torch import Tensor
 
 from ...core.errors import Diverged
 from ...core.recipe import Recipe
+from ...core.shares import share_of
 from ...core.task import ABSTAIN, Batch, Predictor
 from ...core.training import Hook, Loop
 from ...core.work import Work
@@ -35,13 +36,17 @@ _RANDOM_PAIRS = 0.3
 @defense("flip")
 class Flip(Defense):
     threshold: float = Field(0.4, ge=0, le=1, description="Least confidence of a prediction.")
-    start: int = Field(1, ge=1, description="First round in which clients harden the model.")
-    survey_steps: int = Field(600, ge=1, description="Steps to invert a class's first trigger.")
-    steps: int = Field(200, ge=1, description="Steps to invert a pair's trigger.")
+    start: int = Field(
+        1, ge=1, le=10**9, description="First round in which clients harden the model."
+    )
+    survey_steps: int = Field(
+        600, ge=1, le=10_000, description="Steps to invert a class's first trigger."
+    )
+    steps: int = Field(200, ge=1, le=10_000, description="Steps to invert a pair's trigger.")
     stamped: float = Field(0.9, gt=0, le=1, description="Share of the source samples stamped.")
-    epochs: int = Field(8, ge=1, description="Epochs in a round; at most C + 100 steps.")
-    lr: float = Field(1e-3, gt=0, description="Adam's learning rate for the model.")
-    batch_size: int = Field(128, ge=2, description="Samples in a step.")
+    epochs: int = Field(8, ge=1, le=10_000, description="Epochs in a round; at most C + 100 steps.")
+    lr: float = Field(1e-3, gt=0, le=1e6, description="Adam's learning rate for the model.")
+    batch_size: int = Field(128, ge=2, le=1_000_000, description="Samples in a step.")
 
     needs = ("model", "classifier", "images")
     assumes = "A backdoor's trigger is a small patch, which inversion can recover."
@@ -186,6 +191,6 @@ class _Hardening(Hook):
 
     def _stamp(self, trigger: Tensor, inputs: Tensor, sources: Tensor) -> None:
         rows = sources.nonzero()[:, 0]
-        count = int(self._options.stamped * len(rows) + 1e-9)
+        count = share_of(self._options.stamped, len(rows))
         rows = rows[torch.randperm(len(rows), generator=self._random)[:count]].to(inputs.device)
         inputs[rows] = stamp(trigger, inputs[rows])

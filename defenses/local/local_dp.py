@@ -18,8 +18,10 @@ from ..registry import defense
 
 @defense("local_dp")
 class LocalDp(Defense):
-    bound: float = Field(5.0, gt=0, description="Largest norm of a minibatch's gradient.")
-    sigma: float = Field(0.01, ge=0, description="Deviation of the noise on each coordinate.")
+    bound: float = Field(5.0, gt=0, le=1e30, description="Largest norm of a minibatch's gradient.")
+    sigma: float = Field(
+        0.01, ge=0, le=1e6, description="Deviation of the noise on each coordinate."
+    )
 
     assumes = "Honest clients' noise wears a backdoor down. Attackers do not obey it."
     cost = "On each honest client, D random draws in every step."

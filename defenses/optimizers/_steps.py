@@ -45,6 +45,7 @@ class CountsSteps(Defense):
     max_steps: int | None = Field(
         None,
         ge=1,
+        le=10**9,
         description="An update that claims more local steps is rejected. If unset, 50 times the "
         "median client's.",
     )

@@ -28,15 +28,12 @@ KEY = "feddyn"
 
 @defense("feddyn")
 class FedDyn(Defense):
-    alpha: float = Field(0.1, gt=0, description="The weight of the regulariser.")
+    alpha: float = Field(0.1, gt=0, le=1e6, description="The weight of the regulariser.")
 
     defends = False
-    assumes = "Every client is honest. It is an optimiser: put a defense beside it."
+    sums_rows = True
+    assumes = "Every client is honest. It is an optimiser: put a filter or clipping beside it."
     cost = "One vector for each client and one on the server."
-    differs = (
-        "h is a plain sum over the accepted updates, so only a filter or clipping shields it. An "
-        "aggregator such as the median does not."
-    )
 
     def check(self, setting: DefenseSetting) -> list[str]:
         if setting.server_lr != 1:

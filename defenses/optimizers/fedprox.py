@@ -19,7 +19,7 @@ from ..registry import defense
 
 @defense("fedprox")
 class FedProx(Defense):
-    mu: float = Field(0.01, ge=0, description="The weight of the proximal term.")
+    mu: float = Field(0.01, ge=0, le=1e6, description="The weight of the proximal term.")
 
     defends = False
     assumes = "Every client is honest. It is an optimiser: put a defense beside it."

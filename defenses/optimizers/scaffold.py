@@ -16,21 +16,27 @@ from torch import Tensor
 from ...core.training import Hook, Loop
 from ...core.updates import Updates
 from ...core.work import Work
+from .._sizes import median_norm
 from ..context import Context
 from ..registry import defense
 from ._steps import CountsSteps, travel, travels
 
 KEY = "scaffold"
+MOST_PULL = 5
 
 
 @defense("scaffold")
 class Scaffold(CountsSteps):
-    assumes = "Every client is honest. It is an optimiser: put a defense beside it."
+    sums_rows = True
+    revision = 2
+    assumes = "Every client is honest. It is an optimiser: put a filter or clipping beside it."
     cost = "Twice the download. One vector for each client and one on the server."
     differs = (
         "Clients upload no control variate, which would bypass the defenses: the server works it "
         "out from the accepted update. L allows for momentum and a rate schedule. Under Adam the "
-        "variates are mean step directions, so they correct the step instead of the gradient."
+        "variates are mean step directions, so they correct the step instead of the gradient. "
+        "Beside a defense, an update is rejected if it claims so few steps that it would move c "
+        "over five times as far as the median one does."
     )
 
     def extras(self, context: Context) -> dict[str, Tensor]:
@@ -40,6 +46,16 @@ class Scaffold(CountsSteps):
         shared = work.extras[KEY]
         own = work.state.get(KEY, torch.zeros_like(shared)).to(shared.device)
         return _Corrected(shared - own)
+
+    def prepare(self, updates: Updates, context: Context) -> Updates:
+        updates = super().prepare(updates, context)
+        if not context.defended or not len(updates):
+            return updates
+        # A defense judges an update's length, and c gains that length over L.
+        lengths = travels(context.setting.recipe, updates)
+        usual = (updates.norms / lengths).quantile(0.5)
+        pull = updates.norms.clamp(max=median_norm(updates)) / lengths
+        return updates.select(pull <= MOST_PULL * usual)
 
     def adjust(self, step: Tensor, counted: Updates, context: Context) -> Tensor:
         control, setting = _control(context), context.setting

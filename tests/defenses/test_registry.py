@@ -4,11 +4,15 @@ import pytest
 import torch
 from second_device import CPU, DEVICE, second_device
 
+from fedsiege import testing
+from fedsiege.core.errors import InputError
+from fedsiege.core.search import Choice
 from fedsiege.core.updates import Updates
 from fedsiege.defenses.base import Defense
+from fedsiege.defenses.filters import _forecasts
 from fedsiege.defenses.registry import DEFENSES
 from fedsiege.testing import defenses as checks
-from fedsiege.testing._trial import HOSTILE, Trial
+from fedsiege.testing._trial import HOSTILE, Harness
 
 # Less training and sampling than the defaults, and histories short enough to matter in four rounds.
 QUICK = {
@@ -19,10 +23,18 @@ QUICK = {
     "rflbat": {"max_clusters": 3, "gap_samples": 2},
     "snowball": {"warmup": 1, "first_epochs": 1, "later_epochs": 0, "growth": 0.3},
 }
+LENGTHS = {"bound", "tau", "sigma", "eval_sigma", "rho", "intercept"}
+NOTHING_TO_TUNE = {"fedavg", "fedavg_weighted", "fednova", "ad_multi_krum"}
 NAMES = DEFENSES.names()
 ON_THE_SERVER = [name for name in NAMES if not DEFENSES.get(name).overrides("client_hook")]
 WITH_PRESETS = [name for name in NAMES if DEFENSES.get(name).backfed("cifar10")]
 ON_THE_CPU = [check for check in checks.DEFENSE_CHECKS if check is not checks.agrees_on_a_gpu]
+
+
+@pytest.fixture
+def unbatched(monkeypatch):
+    """The pretend device cannot follow a tensor into `torch.vmap`."""
+    monkeypatch.setattr(_forecasts, "can_stack", lambda module: False)
 
 
 def quick(name, **options):
@@ -48,12 +60,12 @@ def test_the_backfed_variant_keeps_them_too(name):
 @pytest.mark.parametrize("name", sorted(set(ON_THE_SERVER) - {"fedavg", "bucketing"}))
 def test_no_rule_is_the_mean_in_disguise(name):
     """Buckets of equal size do average to the mean, until a rule follows them."""
-    trial, gaps = Trial(quick(name)), []
+    harness, gaps = Harness(quick(name)), []
     for _ in range(checks.ROUNDS):
-        rows, width = trial.rows(), trial.layout.trainable
+        rows, width = harness.rows(), harness.layout.trainable
         rows[HOSTILE] *= 5
-        mean, start = rows.mean(dim=0)[:width], trial.vector[:width]
-        gaps.append((trial.play(rows).vector[:width] - start - mean).norm() / mean.norm())
+        mean, start = rows.mean(dim=0)[:width], harness.vector[:width]
+        gaps.append((harness.play(rows).vector[:width] - start - mean).norm() / mean.norm())
         if gaps[-1] > 0.01:
             break
 
@@ -63,7 +75,7 @@ def test_no_rule_is_the_mean_in_disguise(name):
 @pytest.mark.parametrize("rounds", [1, pytest.param(checks.ROUNDS, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", NAMES)
 def test_the_accelerator_path_mixes_no_devices_and_gives_the_same_verdicts(
-    name, rounds, monkeypatch
+    name, rounds, monkeypatch, unbatched
 ):
     monkeypatch.setattr(checks, "ROUNDS", rounds)
     with second_device():
@@ -71,14 +83,14 @@ def test_the_accelerator_path_mixes_no_devices_and_gives_the_same_verdicts(
 
 
 @pytest.mark.parametrize("name", sorted(set(ON_THE_SERVER) - {"fldetector"}))
-def test_the_matrix_goes_to_the_device_once_and_nothing_of_its_width_comes_back(name):
+def test_the_matrix_goes_to_the_device_once_and_nothing_of_its_width_comes_back(name, unbatched):
     """FLDetector keeps its rows for each client on the host, by design."""
     with second_device() as device:
-        trial = Trial(quick(name), DEVICE)
-        rows, width = trial.rows(), trial.layout.trainable
-        trial.open()
+        harness = Harness(quick(name), DEVICE)
+        rows, width = harness.rows(), harness.layout.trainable
+        harness.open()
         device.moves = {DEVICE: [], CPU: []}
-        trial.close(rows)
+        harness.close(rows)
 
     assert device.moves[DEVICE].count(len(rows) * width) == 1
     assert not [size for size in device.moves[CPU] if size and size % width == 0]
@@ -99,10 +111,10 @@ def test_the_pretend_device_refuses_what_cuda_would():
 @pytest.mark.slow  # torch takes seconds to load its meta kernels
 @pytest.mark.parametrize("name", ["fedavg", "fedavg_weighted", "median", "trimmed_mean", "rlr"])
 def test_rules_that_decide_nothing_run_on_meta_tensors(name):
-    trial = Trial(name)
-    _, context = trial.engine._with_contexts(trial.vector)[0]
+    harness = Harness(name)
+    _, context = harness.pipeline._with_contexts(harness.vector)[0]
 
-    result = trial.stage.aggregate(Updates(torch.empty(10, 7, device="meta")), context)
+    result = harness.stages[0].aggregate(Updates(torch.empty(10, 7, device="meta")), context)
 
     assert result.vector.is_meta and result.vector.shape == (7,)
 
@@ -119,6 +131,32 @@ def test_the_catalogue_has_something_to_say(name):
 
     assert method.assumes and method.cost
     assert all(field.description for field in method.model_fields.values())
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_number_has_a_limit(name):
+    for option in DEFENSES.get(name).model_fields:
+        with pytest.raises(InputError, match=option):
+            DEFENSES.build({"name": name, option: 10**31 if option in LENGTHS else 10**12})
+
+
+@pytest.mark.parametrize("name", sorted(set(ON_THE_SERVER) - NOTHING_TO_TUNE))
+def test_the_ends_of_each_search_range_are_valid_options(name):
+    ranges = DEFENSES.get(name).search_ranges
+
+    assert ranges
+    for option, span in ranges.items():
+        for value in span.values if isinstance(span, Choice) else (span.low, span.high):
+            given = f"{value}x" if getattr(span, "relative", False) else value
+            assert DEFENSES.build({"name": name, option: given}).spec()[option] == given
+
+
+def test_a_check_that_needs_a_gpu_says_that_it_skipped(monkeypatch, caplog):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+
+    testing.check_defense("fedavg")
+
+    assert "skipped 'agrees on a gpu'" in caplog.text
 
 
 class Scribbler(Defense):

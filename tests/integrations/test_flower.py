@@ -119,7 +119,8 @@ def test_a_banned_node_is_not_invited_again():
     class Doorman(Defense):
         def screen(self, updates, context):
             long = updates.norms > 50
-            return Verdict(~long, ban=long.nonzero()[:, 0].tolist())
+            context.bans.update(updates.select(long).ids)
+            return Verdict(~long)
 
     grid = Grid()
     run(defended(Doorman()), grid)

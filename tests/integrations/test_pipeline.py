@@ -1,7 +1,6 @@
 """Defenses on state_dicts, with no server."""
 
 import copy
-
 import numpy as np
 import pytest
 import torch
@@ -9,6 +8,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from fedsiege.core.errors import InputError
+from fedsiege.core.packing import pack
 from fedsiege.core.seeds import seeded
 from fedsiege.defenses.registry import DEFENSES
 from fedsiege.integrations.pipeline import Pipeline
@@ -221,3 +221,51 @@ def test_mixed_ids_and_another_pipelines_state_are_refused(tmp_path):
     file.write_bytes(file.read_bytes()[:-3])
     with pytest.raises(InputError, match="not a saved pipeline"):
         other.load(file)
+
+
+@pytest.mark.parametrize(
+    ("defense", "options", "invalid"),
+    [
+        ("fedavg_weighted", {}, [0]),
+        ("fedavg_weighted", {"typical_samples": 2}, [0, 4]),
+        ("fedavg_weighted", {"max_samples": 10**6}, []),
+        ("fedavg_weighted", {"max_samples": {0: 10**6, 1: 10, 2: 10, 3: 5, 4: 99}}, [3]),
+        ("median", {}, []),
+    ],
+)
+def test_a_sample_count_past_the_limit_is_invalid(defense, options, invalid):
+    counts = dict(enumerate([10**6, 10, 10, 10, 99]))
+    clients = {client: {"w": torch.ones(1)} for client in counts}
+
+    step = Pipeline(defense, **options).step({"w": torch.zeros(1)}, clients, num_examples=counts)
+
+    assert [c for c, verdict in step.verdicts.items() if verdict.outcome == "invalid"] == invalid
+
+
+def test_a_file_of_the_first_format_carries_on_under_its_own_options(tmp_path):
+    specs = [
+        {"name": "alignins", "sparsity": 0.3, "lambda_s": 1.0, "lambda_c": 1.0},
+        {"name": "norm_clipping", "bound": 1.0},
+    ]
+    saved = {"format": "fedsiege pipeline 1", "defense": specs, "round": 3}
+    (path := tmp_path / "state").write_bytes(
+        pack(saved | {"invited": 0, "layout": None, "stages": {}})
+    )
+    pipeline = Pipeline(["alignins", "norm_clipping"])
+
+    pipeline.load(path)
+    step = pipeline.step({"w": torch.zeros(1)}, {c: {"w": torch.tensor([8.0])} for c in range(3)})
+
+    assert (pipeline.round, step.model["w"].item()) == (4, pytest.approx(1))
+    with pytest.raises(InputError, match="same defenses and options"):
+        Pipeline(["alignins", {"name": "norm_clipping", "bound": 2}]).load(path)
+
+
+def test_challenges_noise_is_taken_out_when_no_update_stays():
+    module, root = classifier()
+    pipeline, model = Pipeline("challenge", model=module, root=root), module.state_dict()
+    sent = pipeline.broadcast(model, 3)
+
+    step = pipeline.step(sent, dict.fromkeys(range(3), sent))
+
+    torch.testing.assert_close(step.model, dict(model))

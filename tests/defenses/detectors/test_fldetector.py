@@ -3,6 +3,7 @@ import torch
 
 from fedsiege.core.errors import InputError
 from fedsiege.defenses.filters._lbfgs import hessian_products
+from fedsiege.defenses.filters.fldetector import without_trend
 
 ERRATIC = (1, 4)
 
@@ -61,6 +62,25 @@ def test_erratic_clients_are_banned_and_the_model_returns(server):
     assert play(federation, 1).scores() == [None] * 6
 
 
+@pytest.mark.parametrize("repeat", [False, True])
+def test_monitoring_ends_at_the_first_detection_unless_it_repeats(server, repeat):
+    federation = play(server("fldetector", torch.ones(30), window=4, repeat=repeat), 6)
+    assert federation.last.record()["banned"] == list(ERRATIC) and federation.last.rolled_back
+
+    assert any(play(federation, 3).scores()) == repeat
+
+
+@pytest.mark.parametrize("power", [0, 0.5, 1])
+def test_a_score_that_only_follows_the_shards_size_is_flat_and_an_outlier_stays(power):
+    sizes = dict(enumerate([4, 9, 16, 25, 36, 49, 64]))
+    scores = {client: size**power for client, size in sizes.items()}
+    scores[1] *= 3
+
+    found = [score / 25**power for score in without_trend(scores, sizes).values()]
+
+    assert found == pytest.approx([1, 3, 1, 1, 1, 1, 1])
+
+
 def test_without_rollback_the_others_carry_on(server):
     federation = play(server("fldetector", torch.ones(30), window=4, rollback=False), 6)
 
@@ -92,7 +112,7 @@ def test_a_ban_of_everyone_present_still_rolls_back(server):
     play(federation, 10, lambda round: range(8) if round < 10 else ERRATIC)
 
     assert federation.flagged == list(ERRATIC)
-    assert federation.broadcast().equal(torch.ones(30))
+    assert federation.vector.equal(torch.ones(30))
 
 
 def test_the_order_of_the_rows_changes_no_score(server):

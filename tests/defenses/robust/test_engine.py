@@ -74,7 +74,7 @@ def test_a_stage_that_perturbs_everything_leaves_no_negative_variance(rounds):
 
 
 def test_a_round_that_overflows_is_undone_with_the_stages_memory(rounds):
-    server = rounds({"name": "centered_clipping", "tau": 1e39}, 1)
+    server = rounds({"name": "centered_clipping", "tau": "2x"}, 1)
     first = server.play([3e38]).vector
     step = server.play([2e38])
 

@@ -70,7 +70,8 @@ def test_trimmed_mean_stays_in_the_honest_range(normal):
 def test_a_product_that_is_whole_on_paper_is_not_rounded_down(one_round):
     assert 0.29 * 100 < 29
     assert one_round("trimmed_mean", torch.zeros(100), beta=0.29).notes["trimmed_mean"] == {
-        "trimmed": 29
+        "trimmed": 29,
+        "guarantee": True,
     }
 
 
@@ -78,27 +79,30 @@ def test_a_weiszfeld_step_by_hand():
     # From the mean, 4, the distances are 4, 2 and 6.
     expected = (2 / 2 + 10 / 6) / (1 / 4 + 1 / 2 + 1 / 6)
 
-    assert aggregate("geometric_median", column(0, 2, 10), steps=1).item() == pytest.approx(
-        expected
-    )
+    assert aggregate(
+        "geometric_median", column(0, 2, 10), steps=1, start="mean"
+    ).item() == pytest.approx(expected)
 
 
 def test_the_geometric_medians_cost_never_rises_and_it_turns_with_the_rows(normal):
     rows, rotation = normal(7, 12) * column(*range(1, 8)), torch.linalg.qr(normal(12, 12)).Q
     points = [
         rows.mean(dim=0),
-        *(aggregate("geometric_median", rows, steps=n) for n in range(1, 7)),
+        *(aggregate("geometric_median", rows, steps=n, start="mean") for n in range(1, 7)),
     ]
     costs = torch.stack([(rows - point).double().norm(dim=1).sum() for point in points])
 
     assert (costs.diff() < 1e-6).all()
-    assert_close(aggregate("geometric_median", rows @ rotation), points[4] @ rotation)
+    assert_close(
+        aggregate("geometric_median", rows @ rotation, steps=4, start="mean"), points[4] @ rotation
+    )
 
 
-def test_the_geometric_median_withstands_huge_rows_only_from_zero(normal):
+def test_the_geometric_median_withstands_huge_rows_unless_from_the_mean(normal):
     rows = torch.cat([normal(8, 5), torch.full((2, 5), 1e20)])
 
-    assert aggregate("geometric_median", rows).norm() > 1e15
+    assert aggregate("geometric_median", rows, steps=4, start="mean").norm() > 1e15
+    assert aggregate("geometric_median", rows).norm() < 5
     assert aggregate("geometric_median", rows, start="zero").norm() < 5
 
 
@@ -193,7 +197,7 @@ def test_clipping_bounds_the_result_and_any_one_clients_say(normal):
     rows = 5 * normal(6, 20)
     swapped = torch.cat([-1e30 * rows[:1], rows[1:]])
 
-    assert_close(aggregate("norm_clipping", [[3, 4], [0, 0.5]]), torch.tensor([0.3, 0.65]))
+    assert_close(aggregate("norm_clipping", [[3, 4], [0, 0.5]], bound=1), torch.tensor([0.3, 0.65]))
     for name in ("norm_clipping", "weak_dp"):
         result = aggregate(name, rows, bound=2)
         assert result.norm() <= 2
@@ -201,7 +205,7 @@ def test_clipping_bounds_the_result_and_any_one_clients_say(normal):
 
 
 def test_weak_dps_noise_is_scaled_by_the_servers_rate_and_new_in_each_round(rounds):
-    server = rounds("weak_dp", 40_000, server_lr=0.5)
+    server = rounds({"name": "weak_dp", "sigma": 0.025}, 40_000, server_lr=0.5)
 
     assert server.play(torch.zeros(40_000)).vector.std() == pytest.approx(0.0125, rel=0.02)
     assert server.play(torch.zeros(40_000)).vector.std() == pytest.approx(0.0125 * 2**0.5, rel=0.02)
@@ -223,7 +227,8 @@ def test_rlrs_threshold_shrinks_with_the_round_and_counts_past_127(rounds):
 
 
 def test_centered_clipping_moves_a_bounded_way_from_the_last_result(rounds, normal):
-    rows, last, server = 9 * normal(5, 8), normal(8), rounds("centered_clipping", 1)
+    rows, last = 9 * normal(5, 8), normal(8)
+    server = rounds({"name": "centered_clipping", "tau": 1}, 1)
     moved = aggregate("centered_clipping", rows, previous_aggregate=last, steps=3, tau=0.5) - last
 
     assert moved.norm() <= 3 * 0.5

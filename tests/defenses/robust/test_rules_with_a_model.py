@@ -11,34 +11,34 @@ from fedsiege.core.errors import InputError
 from fedsiege.core.recipe import Recipe
 from fedsiege.defenses.aggregators.flare import discrepancies, votes
 from fedsiege.defenses.pipeline import DefensePipeline
-from fedsiege.testing._trial import Trial
+from fedsiege.testing._trial import Harness
 
 
-def trial_of(spec, **setting):
-    trial = Trial(spec)
-    trial.setting = replace(trial.setting, **setting)
-    trial.engine = DefensePipeline([trial.stage], trial.setting)
-    return trial
+def harness_of(spec, **setting):
+    harness = Harness(spec)
+    harness.setting = replace(harness.setting, **setting)
+    harness.pipeline = DefensePipeline(harness.stages, harness.setting)
+    return harness
 
 
 @pytest.mark.parametrize(("root_epochs", "steps"), [(None, 2 * 20), (1, 7)])
 def test_the_root_takes_a_typical_clients_steps_unless_told_otherwise(root_epochs, steps):
     spec = {"name": "fltrust", "root_epochs": root_epochs}
-    trial = trial_of(spec, recipe=Recipe(epochs=2, batch_size=16), typical_samples=310)
+    harness = harness_of(spec, recipe=Recipe(epochs=2, batch_size=16), typical_samples=310)
 
-    assert len(trial.setting.root) == 100
-    assert trial.play().notes["fltrust"]["root_steps"] == steps
+    assert len(harness.setting.root) == 100
+    assert harness.play().notes["fltrust"]["root_steps"] == steps
 
 
 def test_fltrust_keeps_a_step_down_the_loss_and_drops_its_opposite():
-    trial = trial_of("fltrust")
-    task, model = trial.setting.task, trial.setting.model
-    batch = task.raw(trial.setting.root)
+    harness = harness_of("fltrust")
+    task, model = harness.setting.task, harness.setting.model
+    batch = task.raw(harness.setting.root)
     model.zero_gradient()
     task.loss(model.module(task.normalise(batch.inputs)), batch.targets).backward()
-    rows = torch.zeros(2, trial.layout.size)
-    rows[:, : trial.layout.trainable] = torch.stack([-model.gradient, model.gradient])
-    start, step = trial.vector, trial.play(rows)
+    rows = torch.zeros(2, harness.layout.size)
+    rows[:, : harness.layout.trainable] = torch.stack([-model.gradient, model.gradient])
+    start, step = harness.vector, harness.play(rows)
 
     assert list(step.kept.values()) == [True, False]
     assert (step.vector - start).norm() == pytest.approx(step.notes["fltrust"]["root_norm"], 1e-4)
@@ -63,9 +63,9 @@ def test_votes_add_up_and_a_distant_client_gets_none(count, normal):
 
 
 def test_flare_weights_by_the_softmax_of_the_votes():
-    trial = trial_of("flare")
-    rows, start, width = trial.rows(), trial.vector, trial.layout.trainable
-    step = trial.play(rows)
+    harness = harness_of({"name": "flare", "bound": None})
+    rows, start, width = harness.rows(), harness.vector, harness.layout.trainable
+    step = harness.play(rows)
     received = torch.tensor([scores["flare.votes"] for scores in step.scores.values()])
 
     assert received[[3, 7]].max() < received.median()
@@ -74,46 +74,50 @@ def test_flare_weights_by_the_softmax_of_the_votes():
 
 def test_flare_refuses_a_class_that_the_root_lacks():
     with pytest.raises(InputError, match="class 11 has 0"):
-        trial_of({"name": "flare", "label": 11})
+        harness_of({"name": "flare", "label": 11})
 
 
 def test_crfl_clips_the_whole_model_to_a_growing_limit():
-    trial = trial_of({"name": "crfl", "rho": 2.25, "slope": 0.1, "intercept": 2, "sigma": 0})
-    norms = [float(trial.play().vector[: trial.layout.trainable].norm()) for _ in range(3)]
+    harness = harness_of({"name": "crfl", "rho": 2.25, "slope": 0.1, "intercept": 2, "sigma": 0})
+    norms = [float(harness.play().vector[: harness.layout.trainable].norm()) for _ in range(3)]
 
     assert norms == pytest.approx([2.1, 2.2, 2.25])
 
 
 def test_crfls_default_limit_is_twice_the_first_model():
-    trial = trial_of("crfl")
-    first = float(trial.vector[: trial.layout.trainable].norm())
+    harness = harness_of("crfl")
+    first = float(harness.vector[: harness.layout.trainable].norm())
 
-    assert [trial.play().notes["crfl"]["rho"] for _ in range(2)] == pytest.approx([2 * first] * 2)
+    assert [harness.play().notes["crfl"]["rho"] for _ in range(2)] == pytest.approx([2 * first] * 2)
 
 
 def test_crfl_adds_noise_in_every_round_but_the_last():
-    trial = trial_of({"name": "crfl", "sigma": 0.02}, rounds=2)
-    nothing, start, width = torch.zeros(3, trial.layout.size), trial.vector, trial.layout.trainable
-    first = trial.play(nothing).vector
+    harness = harness_of({"name": "crfl", "sigma": 0.02}, rounds=2)
+    nothing, start, width = (
+        torch.zeros(3, harness.layout.size),
+        harness.vector,
+        harness.layout.trainable,
+    )
+    first = harness.play(nothing).vector
 
     assert (first - start)[:width].std() == pytest.approx(0.02, rel=0.1)
     assert torch.equal(first[width:], start[width:])
-    assert torch.equal(trial.play(nothing).vector, first)
+    assert torch.equal(harness.play(nothing).vector, first)
 
 
 def test_crfls_vote_is_plain_without_noise_and_leaves_the_model_alone():
     def predictor(sigma):
-        trial = trial_of({"name": "crfl", "eval_sigma": sigma, "copies": 3}, rounds=1)
-        return trial, trial.engine.predictor(trial.play().vector)
+        harness = harness_of({"name": "crfl", "eval_sigma": sigma, "copies": 3}, rounds=1)
+        return harness, harness.pipeline.predictor(harness.play().vector)
 
-    trial, faint = predictor(1e-12)
-    task, model, vector = trial.setting.task, trial.setting.model, trial.vector.clone()
-    inputs = task.raw(trial.setting.root).inputs
+    harness, faint = predictor(1e-12)
+    task, model, vector = harness.setting.task, harness.setting.model, harness.vector.clone()
+    inputs = task.raw(harness.setting.root).inputs
     model.load(vector)
     plain, loud = task.predict(model.module, inputs), predictor(1.0)[1]
 
     assert predictor(0)[1] is None
     assert torch.equal(faint(inputs), plain)
-    assert torch.equal(trial.vector, vector) and torch.equal(model.vector, vector)
+    assert torch.equal(harness.vector, vector) and torch.equal(model.vector, vector)
     assert not torch.equal(loud(inputs), plain)
     assert torch.equal(loud(inputs)[:9], loud(inputs[:9]))
