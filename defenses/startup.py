@@ -121,8 +121,13 @@ def _lack(need: Need, setting: DefenseSetting) -> str | None:
     if need == "head":
         if setting.layout.head:
             return None
+        if frozen := setting.layout.frozen_head:
+            return (
+                f"updates of the output layer, but this model's, {frozen}, is frozen. Train that "
+                "layer, or choose another defense."
+            )
         return (
-            "an output layer, but no trainable parameter of this model is a matrix. "
+            "an output layer, but this model's outputs do not come from a matrix. "
             "Choose another model or defense."
         )
     if need == "root":

@@ -1,6 +1,5 @@
 """A model and data from someone else's federation, in the forms that defenses work on."""
 
-import copy
 import math
 import numbers
 import statistics
@@ -13,6 +12,7 @@ from torch import Tensor, nn
 from ..core.errors import InputError
 from ..core.layout import Layout
 from ..core.task import Scaling, Shard, Task, TaskInfo
+from ..core.tensors import copy_module
 from ..core.updates import Updates
 from ..defenses.pipeline import is_finite
 from ..tasks.base import Architecture
@@ -34,8 +34,14 @@ class Shape:
     """
 
     def __init__(self, state: StateDict, module: nn.Module | None) -> None:
+        given = tensors(state, "the global model") if module is None else module.state_dict()
+        for name, value in given.items():
+            if isinstance(value, Tensor) and value.is_complex():
+                raise InputError(
+                    f"the model's {name} is complex, and defenses work on real numbers. Keep it as "
+                    "torch.view_as_real gives it."
+                )
         if module is None:
-            given = tensors(state, "the global model")
             floats = {name: value for name, value in given.items() if value.is_floating_point()}
             self._owners = {name: name for name in floats}
             buffers = {
@@ -162,7 +168,7 @@ def task_of(module: nn.Module, root: tuple[Any, Any]) -> tuple[Task, Shard]:
     architecture._module = module
     try:
         with torch.no_grad():
-            outputs = copy.deepcopy(module).to("cpu", torch.float32).eval()(inputs[:2].float())
+            outputs = copy_module(module).to("cpu", torch.float32).eval()(inputs[:2].float())
         shape = tuple(outputs.shape[1:])
     except (RuntimeError, ValueError, TypeError, AttributeError) as error:
         raise InputError(f"the model gives no tensor for root's inputs: {error}") from None
@@ -213,4 +219,4 @@ class _Given(Architecture):
     _module: nn.Module
 
     def build(self, info: TaskInfo) -> nn.Module:
-        return copy.deepcopy(self._module).float()
+        return copy_module(self._module).float()

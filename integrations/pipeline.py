@@ -123,6 +123,7 @@ class Pipeline:
         if model is not None and root is not None:
             self._task, self._root = task_of(model, root)
             self._scratch = Model(self._task.build_model(), self._device)
+            self._shape = Shape({}, self._scratch.module)  # whose output layer has been traced
         self.round = 0
         """The number of rounds done."""
         self._pipeline: DefensePipeline | None = None

@@ -4,7 +4,6 @@
 with those written out step by step.
 """
 
-import copy
 from collections.abc import Callable
 
 import torch
@@ -12,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from ...core.model import Model
+from ...core.tensors import copy_module
 
 _PLAIN = (nn.Linear, nn.ReLU, nn.Tanh, nn.Flatten, nn.Dropout)
 _BUILT_IN = "fedsiege.tasks.models."
@@ -25,7 +25,7 @@ def can_stack(module: nn.Module) -> bool:
 
 def stacked_outputs(model: Model, vectors: Tensor, inputs: Tensor) -> Tensor:
     """The outputs for normalised inputs under each row of `vectors`, in evaluation mode."""
-    module = copy.deepcopy(model.module).eval()
+    module = copy_module(model.module).eval()
     for part in module.modules():
         if isinstance(part, nn.RNNBase):
             part.forward = _unrolled(part)
