@@ -73,7 +73,7 @@ def _validation(
         strata = train.targets[places]
     else:
         strata = torch.zeros_like(places)
-    if info.kind == "classification":
+    if info.kind == "classification" or info.instructions:
         order = torch.randperm(len(places), generator=generator(seed, "validation"))
     else:
         order = torch.arange(len(places)).flip(0)

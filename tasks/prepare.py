@@ -11,9 +11,10 @@ from torch import Tensor
 from ..core.errors import InputError
 from ..core.seeds import generator, numpy_generator
 from ..core.task import TaskInfo
-from .base import Data
+from .base import Data, Samples
 from .config import TaskConfig
 from .holdout import hold_out
+from .sources._texts import TextSource
 
 __all__ = ["Data", "load", "load_pool", "split"]
 
@@ -26,7 +27,7 @@ def load(config: TaskConfig, seed: int) -> Data:
     So a model trained under one seed can be attacked under another without having seen the test.
     Under `score_on: validation`, `test` holds training samples instead, which the seed draws.
     """
-    samples = config.dataset.read(existing(config.path, "task.path"))
+    samples = _read(config)
     for part, shard in (("training", samples.train), ("test", samples.test)):
         if not len(shard):
             raise InputError(
@@ -99,3 +100,15 @@ def existing(path: str | None, key: str) -> Path | None:
     if not path or not found.exists():
         raise InputError(f"{key}: '{path}' does not exist. Give a file, an archive or a folder.")
     return found
+
+
+def _read(config: TaskConfig) -> Samples:
+    source, path = config.dataset, existing(config.path, "task.path")
+    if (tokenizer := config.model.tokenizer()) is None:
+        return source.read(path)
+    if not isinstance(source, TextSource):
+        raise InputError(
+            f"task.model: {config.model.name} reads text with its own tokenizer, and {source.name} "
+            "gives no raw text. Choose the dataset text, banking77 or sentiment140."
+        )
+    return source.read_for(tokenizer, path)

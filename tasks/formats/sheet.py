@@ -44,7 +44,7 @@ class Sheet:
     def refuse(self, column: str, faulty: pd.Series, problem: str) -> InputError:
         """An error about the first cell that `faulty` marks."""
         line = faulty.idxmax()
-        found = self.cells[column][line][:60]
+        found = self.cells[column].loc[[line]].iloc[0][:60]  # JSON may hold many rows on a line
         return InputError(f"{self.where}, line {line}, column '{column}': {found!r} {problem}")
 
 

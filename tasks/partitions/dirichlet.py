@@ -27,12 +27,15 @@ class Dirichlet(Partition):
     def split(
         self, data: Data, population: int, random: np.random.Generator
     ) -> list[NDArray[np.int64]]:
-        if data.info.kind != "classification":
+        classes = data.train.targets if data.info.kind == "classification" else None
+        if data.info.instructions:  # their groups are their categories
+            classes = data.train.groups
+        if classes is None:
             raise InputError(
                 f"task.partition: dirichlet divides by class, and {data.info.dataset} has no "
                 "classes. Use natural or iid."
             )
-        labels = data.train.targets.numpy()
+        labels = classes.numpy()
         if population * self.min_samples > len(labels):
             raise InputError(
                 f"task.partition: {population} clients with min_samples={self.min_samples} need "

@@ -5,20 +5,16 @@ import io
 from collections.abc import Iterator
 from typing import Any, Literal
 
-import numpy as np
 import torch
 from pydantic import Field
 
-from ...core.task import Shard, TaskInfo
-from ..base import Samples
 from ..files.download import Download
 from ..files.store import Member, Store, named
 from ..formats.leaf import JSON, read_users
 from ..formats.parquet import PARQUET, as_labels, as_texts, read_columns
-from ..formats.words import UNKNOWN, Corpus, places_within, words
 from ..registry import dataset
-from ._files import FileSource
 from ._groups import hold_back, published_parts, require
+from ._texts import Texts, TextSource
 
 _URL = "http://cs.stanford.edu/people/alecmgo/trainingandtestdata.zip"
 _SHA256 = "004a3772c8a7ff9bbfeb875880f47f0679d93fc63e5cf9cff72d54a8a6162e57"
@@ -29,11 +25,10 @@ Tweet = tuple[str, str, int]
 
 
 @dataset("sentiment140")
-class Sentiment140(FileSource):
+class Sentiment140(TextSource):
     """Tweets, by user, that are negative or positive."""
 
-    length: int = Field(48, ge=1, le=256, description="Words that are kept of a tweet.")
-    vocabulary: int = Field(20_000, ge=32, description="Most different tokens.")
+    length: int = Field(48, ge=1, le=256, description="Tokens that are kept of a tweet.")
     keep_words: str = Field(
         "I watched this 3d movie last weekend",
         description="Words that are in the vocabulary however rare, such as a trigger's.",
@@ -46,45 +41,29 @@ class Sentiment140(FileSource):
     def backfed(cls, dataset: str) -> dict[str, Any]:
         return {"neutral": "negative"}
 
-    def default_model(self) -> str:
-        return "lstm"
-
     def default_partition(self, path: str | None) -> str:
         return "natural"
 
     def downloads(self) -> list[Download]:
         return [Download(_URL, f"sha256:{_SHA256}")]
 
-    def parse(self, store: Store) -> Samples:
+    def texts(self, store: Store) -> Texts:
         files = store.find(f"{_CSV}|{PARQUET}|{JSON}", "Sentiment140's CSV, JSON or parquet files")
         files = named(files, _CSV) or named(files, PARQUET) or files
         tests = named(files, r"testdata\..*")
         train_files, test_files = published_parts([file for file in files if file not in tests])
-        corpus, users, rows = Corpus(), dict[str, int](), []
+        texts, users, rows = [], dict[str, int](), []
         for file in (*require(store, train_files, "train"), *test_files, *tests):
             is_test = file not in train_files
             for user, text, polarity in _tweets(file):
                 if polarity not in (0, 2, 4):
                     raise file.refuse(f"has the polarity {polarity}, not 0, 2 or 4. Replace it.")
                 if polarity != 2 or self.neutral == "negative":
-                    corpus.add(words(text)[: self.length] or [UNKNOWN])
+                    texts.append(text)
                     rows.append((users.setdefault(user, len(users)), polarity == 4, is_test))
         groups, labels, tested = torch.tensor(rows, dtype=torch.int64).view(-1, 3).T.contiguous()
         held = tested.bool() if test_files or tests else hold_back(groups, 0.1)
-        vocabulary, ids = corpus.encode(~held.numpy(), self.vocabulary, words(self.keep_words))
-        inputs = np.zeros((len(rows), self.length), dtype=np.int32)
-        inputs[np.arange(len(rows)).repeat(corpus.lengths), places_within(corpus.lengths)] = ids
-        info = TaskInfo(
-            dataset=self.name,
-            kind="classification",
-            modality="text",
-            input_shape=(self.length,),
-            classes=2,
-            class_names=("negative", "positive"),
-            vocabulary=vocabulary,
-        )
-        tweets = Shard(torch.from_numpy(inputs), labels, groups)
-        return Samples(info, tweets[~held], tweets[held])
+        return Texts(texts, held, labels, groups=groups, class_names=("negative", "positive"))
 
 
 def _tweets(file: Member) -> Iterator[Tweet]:

@@ -247,6 +247,20 @@ def meters(hours=60):
     return {f"{name}.csv": "\n".join(["when,load,users", *rows, ""]).encode() for name in "ab"}
 
 
+def banking77():
+    rows = ["Where is my card?,card_arrival", '"Refund, please\r\nnow",Refund_not_showing_up']
+    text = "\r\n".join(["text,category", *rows * 3, ""]).encode()
+    return {"train.csv": text, "test.csv": text, "categories.json": b'["card_arrival"]'}
+
+
+def instructions():
+    rows = (
+        {"instruction": "Add one", "input": str(n), "output": f"It is {n + 1}", "who": n % 2}
+        for n in range(10)
+    )
+    return {"sums.jsonl": "".join(f"{json.dumps(row)}\n" for row in rows).encode()}
+
+
 METERS = {"name": "csv", "time": "when", "targets": "load", "window": 3}
 LAYOUTS = {
     "mnist": ("mnist", mnist),
@@ -261,6 +275,9 @@ LAYOUTS = {
     "images": ("images", images),
     "sentiment140": ("sentiment140", sentiment140),
     "reddit": ("reddit", reddit),
+    "banking77": ("banking77", banking77),
+    "text classes": ("text", banking77),
+    "text instructions": ({"name": "text", "client": "who"}, instructions),
     "pdcch": ("pdcch", pdcch),
     "fhwa": ("fhwa", tmas),
     "fhwa with a header": ("fhwa", lambda: tmas("capital")),

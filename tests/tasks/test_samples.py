@@ -125,6 +125,17 @@ def test_sentiment140(data):
     assert len(tweets.train.groups.unique()) == 6701
 
 
+def test_banking77(data):
+    questions = read("banking77", data / "banking77")
+
+    assert (
+        len(questions.train) == 10_003 and questions.test.targets.bincount().tolist() == [40] * 77
+    )
+    for download in DATASETS.build("banking77").downloads():
+        digest = hashlib.sha256((data / "banking77" / download.name).read_bytes()).hexdigest()
+        assert download.checksum == f"sha256:{digest}"
+
+
 def test_reddit(data):
     reddit = read("reddit", data / "reddit")
     end = reddit.info.vocabulary.index("<eos>")
