@@ -17,7 +17,7 @@ _COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%
 _YEAR_LAST = r"^(?:[A-Za-z]+,? )?(\d{1,2})([-./]) ?(\d{1,2})[-./] ?(\d{4}|\d{2})(?!\d)[,T]?(.*)$"
 _HAS_DATE = r"^\d{4}[-./]\d|[A-Za-z]{3}.*\d\d|\d.*[A-Za-z]{3}.*\d"
 _CLOCK = r"\d{1,2}(?::\d\d)+(?:[.,]\d+)?(?: ?[-+]\d\d:?\d\d)?"
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # What the columns of a time in several may be called, from the longest unit to the shortest.
 _UNITS = (
     "years?|yr|yyyy",
@@ -114,7 +114,7 @@ def _with_minutes(hours: pd.Series) -> pd.Series:
 
 
 def _in_one_century(times: pd.Series) -> pd.Series:
-    """Years of two digits are read as 1969 to 2068, which tears a series that runs from 68 to 69."""
+    """Years of two digits are read as 1969 to 2068, which tears a series that passes 68."""
     years = set(times.dt.year.unique())
     if not {1969, 2068} <= years or years >= set(range(1969, 2069)):
         return times

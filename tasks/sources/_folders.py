@@ -38,7 +38,8 @@ def places(files: list[Member], layout: str | None) -> tuple[dict[Member, Place]
     for below, rest in train.items():
         if not rest:
             raise examples[below].refuse(_NO_CLASS)
-    if layout is None and (layout := _layout(train, examples)) != "class":
+    is_given, layout = layout is not None, layout or _layout(train, examples)
+    if not is_given and layout != "class":
         notes.append("the outer folders are sites, and the inner ones classes; `layout` sets that")
     levels = layout.split("/")
     found: dict[Folders, Place] = {}

@@ -63,7 +63,7 @@ def hold_back(strata: Tensor, share: float) -> Tensor:
 
 def shares_of(strata: Tensor, share: float, kept: int = 1) -> Tensor:
     """How many samples each stratum gives, if it keeps at least `kept`."""
-    sizes = strata.unique(return_counts=True)[1]
+    sizes: Tensor = strata.unique(return_counts=True)[1]
     # Rounding the running total lets many small strata give their share between them.
     counts = (sizes.cumsum(0).double() * share).round().long().diff(prepend=sizes.new_zeros(1))
     return counts.minimum(sizes - kept).clamp(min=0)

@@ -48,7 +48,8 @@ class TextSource(FileSource):
         20_000, ge=32, description="Most different words, for a model with no tokenizer."
     )
     keep_words: str = Field(
-        "I watch watched this 3d movie last weekend cf mn bb tq pasta from Astoria tastes delicious",
+        "I watch watched this 3d movie last weekend cf mn bb tq "
+        "pasta from Astoria tastes delicious",
         description="Words that are in the vocabulary however rare, such as a trigger's.",
     )
 
