@@ -15,6 +15,7 @@ from .base import Data, Samples
 from .config import TaskConfig
 from .holdout import hold_out
 from .sources._texts import TextSource
+from .sources.digits import Digits
 
 __all__ = ["Data", "load", "load_pool", "split"]
 
@@ -49,13 +50,17 @@ def load(config: TaskConfig, seed: int) -> Data:
 
 def split(config: TaskConfig, data: Data, population: int, seed: int) -> list[Tensor]:
     """Each client's indices into `data.train`, in rising order. No client is left empty."""
-    if not 1 <= population <= len(data.train):
+    source = config.dataset
+    copies = source.copies(len(data.train), population) if isinstance(source, Digits) else 1
+    if not 1 <= population <= copies * len(data.train):
         raise InputError(
             f"clients.population is {population}, but {data.info.dataset} has "
             f"{len(data.train):,} training samples and every client needs one. "
             f"Choose a population from 1 to {len(data.train)}."
         )
-    shares = config.partition.split(data, population, numpy_generator(seed, "partition"))
+    random = numpy_generator(seed, "partition")
+    groups = [len(range(first, population, copies)) for first in range(copies)]
+    shares = [share for size in groups for share in config.partition.split(data, size, random)]
     if len(shares) != population or not all(len(share) for share in shares):
         raise InputError(
             f"task.partition: {config.partition.name} did not give each of {population} clients "

@@ -3,12 +3,16 @@
 Alpaydin and Kaynak, Optical Recognition of Handwritten Digits, UCI repository, 1998.
 """
 
+import math
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import torch
+from pydantic import Field
 
+from ...core.options import Neutral
 from ...core.seeds import generator
 from ...core.task import Shard, TaskInfo
 from ..base import Samples, Source
@@ -21,6 +25,17 @@ _TEST_IMAGES = 360
 @dataset("digits")
 class Digits(Source):
     """Handwritten digits of 8 x 8 pixels. Needs no download."""
+
+    per_client: Annotated[int | None, Neutral(None)] = Field(
+        None,
+        ge=1,
+        description="If clients would hold fewer on average, several hold each digit. For "
+        "demonstrations: such clients are not independent.",
+    )
+
+    def copies(self, samples: int, population: int) -> int:
+        """How many groups of clients each divide all the training samples among themselves."""
+        return math.ceil(population / max(1, samples // self.per_client)) if self.per_client else 1
 
     def read(self, path: Path | None) -> Samples:
         refuse_path(self.name, path)
