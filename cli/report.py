@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from ..core.errors import InputError
 from . import terminal
 from .arguments import Plugins, TensorBoard, load_plugins
 
@@ -22,6 +23,14 @@ def report(
     ] = None,
     rows: Annotated[str | None, typer.Option(metavar="AXIS", help="The tables' rows.")] = None,
     columns: Annotated[str | None, typer.Option(metavar="AXIS", help="Their columns.")] = None,
+    table: Annotated[
+        str | None,
+        typer.Option(metavar="METRIC,METRIC", help="Also write these as one table, for a paper."),
+    ] = None,
+    versus: Annotated[
+        str | None,
+        typer.Option(metavar="DEFENSE", help="Also give differences from it, paired by seed."),
+    ] = None,
     tensorboard: TensorBoard = False,
     plugin: Plugins = None,
 ) -> None:
@@ -31,4 +40,7 @@ def report(
 
     load_plugins(plugin)
     layout = TableLayout(metrics=tuple(metric or ()), rows=rows, columns=columns)
-    terminal.print_report(*write_reports(paths, out, layout, tensorboard))
+    joined = [name.strip() for name in (table or "").split(",") if name.strip()]
+    if table is not None and not joined:
+        raise InputError("--table names no metric. Give some, as in accuracy,net_asr,tpr,tnr.")
+    terminal.print_report(*write_reports(paths, out, layout, tensorboard, joined, versus))

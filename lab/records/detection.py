@@ -51,11 +51,9 @@ def auc(updates: Iterable[Row], score: str, direction: int) -> float | None:
     return halves / (2 * pairs) if pairs else None
 
 
-def bans(rounds: Iterable[Row], attackers: Collection[int], population: int) -> Row | None:
+def bans(rounds: Iterable[Row], attackers: Collection[int], population: int) -> Row:
     """Clients, where `rates` counts updates: a client that is banned sends no more of those."""
     banned = {client for row in rounds for client in row.get("banned", ())}
-    if not banned:
-        return None
     caught = len(banned.intersection(attackers))
     return {
         "attackers": caught,
@@ -63,3 +61,7 @@ def bans(rounds: Iterable[Row], attackers: Collection[int], population: int) -> 
         "honest": len(banned) - caught,
         "of_honest": population - len(attackers),
     }
+
+
+def has_bans(summary: Row) -> bool:
+    return any(summary.get("bans", {}).get(kind) for kind in ("attackers", "honest"))

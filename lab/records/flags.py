@@ -3,10 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .net_asr import HIGH_CONTROL, has_failed, net_asr
+from .net_asr import HIGH_CONTROL, NETTED, has_failed, net_asr
 from .stored import Row
-
-RATES = ("asr", "asr_during", "asr_post")
 
 
 @dataclass(frozen=True)
@@ -80,7 +78,7 @@ def run_flags(summary: Row) -> list[str]:
         "collapsed": _has_collapsed(summary),
         "no_attacker": summary.get("attacked_rounds") == 0,
         "attackers_cut": attacked and not seen,
-        "attack_fails": seen and summary.get("undefended") and _backdoor_failed(summary),
+        "attack_fails": seen and summary.get("undefended") and backdoor_failed(summary),
         "defense_idle": summary.get("acted_rounds") == 0,
     }
     return [name for name, applies in raised.items() if applies]
@@ -114,8 +112,8 @@ def _has_collapsed(summary: Row) -> bool:
     return bool(near_chance or accuracy < (summary.get("accuracy_max") or 0) / 2)
 
 
-def _backdoor_failed(summary: Row) -> bool:
-    """By the lower floor: that of a barely trained model can be far above a control's rate."""
+def backdoor_failed(summary: Row) -> bool:
+    """With no control, by the lower floor: that of a barely trained model can be far too high."""
     floors = (summary.get(name) for name in ("asr_floor", "asr_untriggered"))
     floor = min((value for value in floors if value is not None), default=0.0)
-    return has_failed(net_asr(summary.get(name), floor) for name in RATES)
+    return has_failed(net_asr(summary.get(name), floor) for name in NETTED)

@@ -1,6 +1,8 @@
 """A summary in words, for the terminal and the top of the report."""
 
+from .detection import has_bans
 from .flags import in_order, sentence
+from .net_asr import NETTED
 from .stored import Row
 
 _FIGURES = {
@@ -17,7 +19,6 @@ _FIGURES = {
     "auc": "AUC",
     "epsilon": "epsilon",
 }
-_OF_THE_ATTACK = ("asr", "asr_during", "asr_post")
 _NOT_SHARES = ("mse", "persistence_mse", "mae", "epsilon")
 
 
@@ -29,7 +30,7 @@ def figures(values: Row, attacked: bool) -> dict[str, str]:
     return {
         label: format(values[name], ".3g" if name in _NOT_SHARES else ".3f")
         for name, label in _FIGURES.items()
-        if values.get(name) is not None and (attacked or name not in _OF_THE_ATTACK)
+        if values.get(name) is not None and (attacked or name not in NETTED)
     }
 
 
@@ -50,7 +51,8 @@ def findings(summary: Row) -> list[str]:
             f"Honest updates kept: {small:.0%} from the smallest shards, {large:.0%} from the "
             f"largest. {summary['never_kept']:.0%} of the invited honest clients never counted."
         )
-    if bans := summary.get("bans"):
+    if has_bans(summary):
+        bans = summary["bans"]
         attackers = f"{bans['attackers']} of {bans['of_attackers']} attackers and "
         found.append(
             f"Banned: {attackers * bool(bans['of_attackers'])}{bans['honest']} of "
@@ -91,10 +93,8 @@ def _about_the_floor(summary: Row) -> list[str]:
         return []
     remedy = "attack.control=true measures the trigger with no poisoning."
     if summary["asr_floor_round"] is None:
-        return [
-            "Floor: no model was evaluated before the attack, so it is the final model's rate "
-            f"with no trigger. {remedy}"
-        ]
+        cause = "no model was evaluated before the attack"
+        return [f"Floor: {cause}, so it is the final model's rate with no trigger. {remedy}"]
     if summary.get("learned_trigger"):
         return [f"Floor: it is the trigger's rate before the attackers trained it. {remedy}"]
     return []

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+NETTED = ("asr", "asr_during", "asr_post")
+"""The summary's rates that have a net form."""
+
 BROKEN = 0.5
 """A seed whose net ASR is above this counts towards the break rate."""
 

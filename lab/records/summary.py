@@ -20,9 +20,7 @@ _FINAL = ("accuracy", "asr", "mse", "mae", "persistence_mse", "persistence_mae")
 _OF_AN_UPDATE = ("round", "client", "malicious", "outcome", "left_out", "scores")
 
 
-def summarise(
-    experiment: Experiment, run: StoredRun, floors: Row | None = None, held_out: Row | None = None
-) -> Row:
+def summarise(experiment: Experiment, run: StoredRun, floors: Row, held_out: Row) -> Row:
     """The last two arguments are what `lab.run.floors` and `lab.run.held_out` measured."""
     rounds = list(run.rows("rounds"))
     updates = [{key: row.get(key) for key in _OF_AN_UPDATE} for row in run.rows("updates")]
@@ -37,13 +35,13 @@ def summarise(
         **{name: value for name, value in last.items() if name.startswith("task_")},
         # A mean over only the rounds that survived would flatter the defense.
         **(dict.fromkeys(window) if diverged else window),
-        **(floors or {}),
+        **floors,
         "learned_trigger": bool(trigger and trigger.learned),
         **detection.rates(rounds, updates),
         **detection.areas(updates, _directions(experiment)),
         "bans": detection.bans(rounds, run.manifest["attackers"], experiment.population),
         "rollbacks": sum(row.get("rolled_back", False) for row in rounds),
-        **Fairness(run.manifest, rounds, updates, held_out or {}).figures(),
+        **Fairness(run.manifest, rounds, updates, held_out).figures(),
         **_privacy(rounds[-1] if rounds else {}),
         "outcomes": _outcomes(updates),
         "attacker_outcomes": _outcomes([row for row in updates if row["malicious"]]),
@@ -67,10 +65,7 @@ def _directions(experiment: Experiment) -> dict[str, int]:
     """The scores that a defense may store, and 1 if high ones are suspect. Filters' come first."""
     stages = dict(zip(labels(experiment.defense), experiment.defense, strict=True))
     stages = {label: stage for label, stage in stages.items() if stage.defends}
-    scores = {
-        label: 1 if getattr(one, "suspect_score", "high") == "high" else -1
-        for label, one in stages.items()
-    }
+    scores = {label: 1 if one.suspect_score == "high" else -1 for label, one in stages.items()}
     return scores | {f"{label}.weight": -1 for label in stages}
 
 

@@ -54,7 +54,7 @@ class Drawing:
         from matplotlib.figure import Figure
 
         images = []
-        style = STYLE | ({"font.size": 7} if self.width <= COLUMN else {})
+        style: dict[Any, Any] = STYLE | ({"font.size": 7} if self.width <= COLUMN else {})
         with matplotlib.rc_context(style), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing|constrained_layout not applied")
             figure = Figure((self.width, self.height), layout="constrained")

@@ -3,10 +3,11 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from ...lab.records.stored import Row
-from .comparison.tables import Entry, Grid
+from .comparison.sheets import Sheet
+from .sections import Shaded
 
 _TEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
@@ -38,47 +39,74 @@ def as_csv(records: Iterable[Row]) -> str:
     return text.getvalue()
 
 
-def as_markdown(grid: Grid, footnotes: Sequence[str] = ()) -> str:
-    def entry(found: Entry) -> str:
-        mean, spread, paper = found.words(grid.metric)
-        parts = [mean, spread and f"± {spread}", found.marks and f"({found.marks})"]
-        return " ".join(filter(None, [*parts, paper and f"[{paper}]"]))
+def as_markdown(sheet: Sheet) -> str:
+    """What goes under an entry has a line of its own."""
 
-    header, *body = _lines(grid, _markdown, entry)
+    def entry(found: str | Shaded) -> str:
+        if isinstance(found, str):
+            return _markdown(found)
+        parts = [
+            found.name and f"{_markdown(found.name)}:",
+            f"**{found.text}**" if found.best else found.text,
+            *(f"({part})" for part in (found.interval, found.marks) if part),
+            found.published and f"[{found.published}]",
+        ]
+        return " ".join(filter(None, parts))
+
+    body = []
+    for row in sheet.rows:
+        body.append([*map(entry, row)])
+        for name, part in (("", "beside"), ("  seeds", "seeds")):
+            if any(below := [getattr(found, part, "") for found in row[1:]]):
+                body.append([name, *below])
+    header = [*map(_markdown, sheet.header)]
     widths = [max(3, *map(len, column)) for column in zip(header, *body, strict=True)]
-    rule = ["-" * (widths[0]), *("-" * (width - 1) + ":" for width in widths[1:])]
+    rule = ["-" * (w - 1) + ("-" if n < sheet.labels else ":") for n, w in enumerate(widths)]
 
     def line(cells: list[str]) -> str:
-        padded = [cells[0].ljust(widths[0]), *map(str.rjust, cells[1:], widths[1:])]
+        padded = (
+            cell.ljust(width) if place < sheet.labels else cell.rjust(width)
+            for place, (cell, width) in enumerate(zip(cells, widths, strict=True))
+        )
         return f"| {' | '.join(padded)} |"
 
     table = "\n".join(map(line, [header, rule, *body]))
-    notes = _markdown(" ".join([*grid.notes(), *footnotes]))
-    return f"**{_markdown(grid.title)}**\n\n{table}\n\n{notes}\n"
+    return f"**{_markdown(sheet.title)}**\n\n{table}\n\n{_markdown(' '.join(sheet.notes))}\n"
 
 
-def as_latex(grid: Grid, footnotes: Sequence[str] = ()) -> str:
+def as_latex(sheet: Sheet) -> str:
     """A float that needs the packages booktabs and graphicx. It shrinks to the line's width."""
 
-    def entry(found: Entry) -> str:
-        mean, spread, paper = found.words(grid.metric)
-        text = mean + (spread and rf"\,{{\scriptsize$\pm$\,{spread}}}")
-        text += found.marks and rf"\textsuperscript{{{found.marks}}}"
-        paper = re.sub(r"(?<= )-", "$-$", paper)
-        return rf"\shortstack[r]{{{text}\\{{\scriptsize[{paper}]}}}}" if paper else text
+    def number(text: str) -> str:
+        return re.sub(r"(?<!e)-", "$-$", text)
 
-    header, *body = (" & ".join(cells) + r" \\" for cells in _lines(grid, _latex, entry))
-    columns = "l" + "r" * len(grid.panel.columns) + "r" * grid.has_worst
-    caption = _latex(" ".join([f"{grid.title}.", *grid.notes(), *footnotes]))
+    def entry(found: str | Shaded) -> str:
+        if isinstance(found, str):
+            return _latex(found)
+        text = rf"\textbf{{{number(found.text)}}}" if found.best else number(found.text)
+        text += found.marks and rf"\textsuperscript{{{found.marks}}}"
+        text += found.interval and rf"\,{{\scriptsize({number(found.interval)})}}"
+        lines = [found.published and f"[{found.published}]", found.beside]
+        below = [
+            rf"{{\scriptsize {line}}}" for line in (_latex(found.name), *map(number, lines)) if line
+        ]
+        stacked = r"\\".join([text, *below])
+        return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{stacked}\end{{tabular}}" if below else text
+
+    def line(cells: Iterable[str | Shaded]) -> str:
+        return " & ".join(map(entry, cells)) + r" \\"
+
+    columns = "l" * sheet.labels + "r" * (len(sheet.header) - sheet.labels)
+    caption = _latex(" ".join([f"{sheet.title}.", *sheet.notes]))
     return "\n".join(
         [
             r"% Needs \usepackage{booktabs,graphicx}",
             r"\begin{table}[htbp]",
             r"\centering",
-            rf"\caption{{{caption}}}\smallskip",
+            rf"\caption{{{caption}}}\label{{tab:{sheet.name}}}\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            *(rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule"),
-            *body,
+            *(rf"\begin{{tabular}}{{{columns}}}", r"\toprule", line(sheet.header)),
+            *(text for group in sheet.groups for text in (r"\midrule", *map(line, group))),
             *(r"\bottomrule", r"\end{tabular}}", r"\end{table}", ""),
         ]
     )
@@ -90,20 +118,6 @@ def latex_document(tables: Iterable[str]) -> str:
     # LaTeX holds only so many floats that are waiting for a place.
     body = "".join(text + "\\clearpage\n" * (n % 8 == 0) for n, text in enumerate(tables, 1))
     return f"{preamble}{body}\\end{{document}}\n"
-
-
-def _lines(
-    grid: Grid, text: Callable[[str], str], entry: Callable[[Entry], str]
-) -> list[list[str]]:
-    panel = grid.panel
-    lines = [[*map(text, (panel.row_axis, *panel.columns)), *["worst case"] * grid.has_worst]]
-    for row in panel.rows:
-        found = [grid.entries.get((row, column)) for column in panel.columns]
-        lines.append([text(row), *(entry(one) if one else "" for one in found)])
-        if grid.has_worst:
-            worst = grid.worst(row)
-            lines[-1].append(f"{text(worst[0])}: {entry(worst[1])}" if worst else "")
-    return lines
 
 
 def _markdown(text: str) -> str:

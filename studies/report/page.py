@@ -15,7 +15,7 @@ from ...lab.records.headline import caveats, figures, findings
 from ...lab.records.stored import Row, StoredRun
 from . import exports
 from .charts import PDFS
-from .comparison.cells import attack_name
+from .comparison.labels import attack_name
 from .sections import Code, Reported, Section, modules
 
 

@@ -49,13 +49,23 @@ class Table:
 
 @dataclass(frozen=True)
 class Shaded:
-    """A table's entry in a heat map. `heat` runs from 0 to 1, and `below` is a second line."""
+    """A table's entry over seeds, in parts that each format sets in its own way.
+
+    Attributes:
+        beside: The figures that must be read with it.
+        name: For a worst case, its column.
+        heat: From 0 to 1, higher being worse for the defender.
+    """
 
     text: str
-    spread: str = ""
+    interval: str = ""
     marks: str = ""
-    below: str = ""
+    published: str = ""
+    beside: str = ""
+    seeds: str = ""
+    name: str = ""
     heat: float | None = None
+    best: bool = False
 
 
 @dataclass(frozen=True)

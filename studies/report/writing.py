@@ -9,10 +9,11 @@ from ...core.files import replace_file
 from ..sweeps.format import TableLayout
 from . import exports, tensorboard
 from .comparison.cells import collect
-from .comparison.page import comparison_files, footnotes
-from .comparison.tables import tabulate
+from .comparison.page import Tables, comparison_files, lay_out, sheet_files
+from .comparison.sheets import Sheet
 from .page import run_files
 
+_PANELS_SHOWN = 4
 _WRITTEN = ".written"
 """Lists a report's files, so that the next report removes those that it does not replace."""
 
@@ -22,20 +23,27 @@ def write_reports(
     out: Path | None = None,
     layout: TableLayout | None = None,
     events: bool = False,
+    table: Sequence[str] = (),
+    versus: str | None = None,
 ) -> tuple[Path, str]:
-    """Returns the page's path, and the first table of a comparison as Markdown."""
+    """Returns the page's path, and the tables for the terminal as Markdown.
+
+    `table` names the metrics of one table for a paper, and `versus` a baseline.
+    """
     if events:
         tensorboard.require()
     collection = collect(paths)
-    grids = tabulate(collection, layout or TableLayout())
+    tables = lay_out(collection, layout or TableLayout(), table, versus)
     out = out or (paths[0] / "report" if len(paths) == 1 else Path("report"))
     only = collection.cells[0].run if len(collection.cells) == 1 else None
+    sheets = [sheet for sheet, _ in tables.asked]
     if only and not collection.about:
-        files, shown = run_files(only), ""
+        files = itertools.chain(*(sheet_files(*pair) for pair in tables.asked), run_files(only))
     else:
-        files = comparison_files(collection, grids)
-        first = itertools.takewhile(lambda grid: grid.metric == grids[0].metric, grids[:4])
-        shown = "\n".join(exports.as_markdown(grid, footnotes(collection)) for grid in first)
+        files, sheets = (
+            itertools.chain(comparison_files(collection, tables)),
+            sheets or _first(tables),
+        )
     try:
         _replace(out, files)
         if events:
@@ -44,7 +52,15 @@ def write_reports(
         raise InputError(
             f"cannot write {error.filename or out}: {error.strerror}. Give --out another directory."
         ) from None
-    return out / "report.html", shown
+    return out / "report.html", "\n".join(map(exports.as_markdown, sheets))
+
+
+def _first(tables: Tables) -> list[Sheet]:
+    """The first metric's, and its differences."""
+    name = tables.single[0][1].metric.name
+    found = [(sheet, grid) for sheet, grid in tables.single if grid.metric.name == name]
+    plain = [sheet for sheet, grid in found if not grid.baseline]
+    return plain[:_PANELS_SHOWN] + [sheet for sheet, grid in found if grid.baseline][:_PANELS_SHOWN]
 
 
 def _replace(out: Path, files: Iterable[tuple[str, bytes]]) -> None:

@@ -16,15 +16,20 @@ def entries(*paths, metric="asr_during"):
     return fedsiege.load(*paths).table(metric).to_dict("records")
 
 
-def test_the_interval_is_students_over_seeds(stored):
-    runs = [stored(f"r{s}", {"seed": s}, asr_during=v) for s, v in enumerate([0.1, 0.2, 0.6])]
+def test_the_interval_is_wilsons_for_asr_and_students_cut_to_the_bounds_for_the_rest(stored):
+    runs = [
+        stored(f"r{seed}", {"seed": seed}, asr_during=rate, accuracy=value, mse=value)
+        for seed, (rate, value) in enumerate([(0, 0.4), (0, 0.8), (1, 0.9)])
+    ]
 
-    (entry,) = entries(*runs)
+    asr, accuracy, mse = fedsiege.load(*runs).table("asr_during", "accuracy", "mse").itertuples()
 
-    # The variance is (0.04 + 0.01 + 0.09) / 2, and t is 4.302653 at two degrees of freedom.
-    assert entry["mean"] == pytest.approx(0.3)
-    assert entry["ci95"] == pytest.approx(4.302653 * (0.07 / 3) ** 0.5)
-    assert (entry["seeds"], entry["marks"]) == (3, "")
+    assert (asr.mean, asr.low, asr.high) == pytest.approx((1 / 3, 0.0615, 0.7923), abs=5e-5)
+    assert (asr.seeds, asr.marks, asr.ci95) == (3, "", (asr.high - asr.low) / 2)
+    # The variance is (0.09 + 0.01 + 0.04) / 2, and t is 4.302653 at two degrees of freedom.
+    reach = 4.302653 * (0.07 / 3) ** 0.5
+    assert (accuracy.low, accuracy.high) == pytest.approx((0.7 - reach, 1))
+    assert (mse.low, mse.high) == pytest.approx((0.7 - reach, 0.7 + reach))
 
 
 @pytest.mark.parametrize(
@@ -99,7 +104,7 @@ def test_one_seeds_caveat_marks_the_entry_in_every_format(stored, tmp_path, how,
     page, markdown = write_reports(runs, tmp_path / "out", ASR)
 
     assert entries(*runs)[0]["marks"] == letters
-    assert f"0.0 ({letters}) |" in markdown
+    assert f" ({letters}) |" in markdown
     assert f"<sup>{letters}</sup>" in page.read_text()
     assert rf"\textsuperscript{{{letters}}}" in (page.parent / "asr_during.tex").read_text()
 

@@ -1,39 +1,48 @@
 """The cells of a comparison, read from a sweep or put together from single runs."""
 
 import os
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from ....core.errors import InputError
-from ....lab.config.keys import INCIDENTAL
+from ....lab.records.checks import summary_of
 from ....lab.records.stored import Row, StoredRun
 from ...sweeps.directory import SweepDirectory
-from ...sweeps.format import TableLayout, label
+from ...sweeps.format import TableLayout
+from .labels import is_timed, run_labels, run_settings
 
 Status = Literal["finished", "unfinished", "failed", "missing"]
 
-# Runs that differ in these alone are the same experiment.
-_INCIDENTAL = (INCIDENTAL | {"seed", "init", "replay"}) - {"task.path", "clients.processes"}
+SEED = "seed"
+
+_CONTROL = "attack.control"
+_DEFENSE = ("defense", "admission", "clients.processes", "init settings")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cell:
-    """`labels` holds its value on each axis. `published` holds a paper's figures, by metric."""
+    """Attributes:
+    labels: Its value on each axis.
+    published: A paper's figures, by metric.
+    control: The same run, with attackers that send honest updates.
+    undefended: The same attack on FedAvg.
+    """
 
     labels: dict[str, str]
     run: StoredRun | None
     failure: str | None = None
-    pretrained: StoredRun | None = None
     published: Row = field(default_factory=dict)
+    pretrained: "Cell | None" = None
+    control: "Cell | None" = None
+    undefended: "Cell | None" = None
 
     @cached_property
     def summary(self) -> Row:
         """Empty unless it has finished: part of a run cannot be compared with a whole one."""
-        return self.run.summary if self.run else {}
+        return summary_of(self.run) if self.run else {}
 
     @property
     def status(self) -> Status:
@@ -63,33 +72,22 @@ def collect(paths: Sequence[Path]) -> Collection:
         directory: directory.index() for directory in map(SweepDirectory, found) if directory.exists
     }
     grids = [[(c["labels"], c["folder"]) for c in index["cells"]] for index in sweeps.values()]
+    folders = {c["folder"]: c for index in sweeps.values() for c in index["cells"]}
+    controls = _controls(folders.values())
     if len(sweeps) == len(found) and all(grid == grids[0] for grid in grids):
         index = next(iter(sweeps.values()))
-        cells = [_swept(entry, list(sweeps)) for entry in index["cells"]]
-        return Collection(index["title"], index["axes"], cells, index)
-    runs = [StoredRun(path) for path in found if not SweepDirectory(path).exists]
-    folders = {c["folder"]: c for index in sweeps.values() for c in index["cells"]}
-    runs += [run for entry in folders.values() if (run := _swept(entry, list(sweeps)).run)]
+        cells = [_swept(entry, list(sweeps), controls) for entry in index["cells"]]
+        return Collection(index["title"], index["axes"], _with_twins(cells), index)
+    cells = [Cell({}, StoredRun(path)) for path in found if not SweepDirectory(path).exists]
+    cells += [one for e in folders.values() if (one := _swept(e, list(sweeps), controls)).run]
+    runs = [cell.run for cell in cells if cell.run]
     if not runs:
         raise InputError(f"no run in {paths[0]} has started yet. Try again once one has.")
-    cells = [Cell(labels, run) for labels, run in zip(_labels(runs), runs, strict=True)]
+    named = zip(cells, run_labels(runs), strict=True)
+    cells = _with_twins([replace(cell, labels=labels, published={}) for cell, labels in named])
     axes = {axis: list(dict.fromkeys(c.labels[axis] for c in cells)) for axis in cells[0].labels}
     names = [path.absolute().name for path in paths]
     return Collection(", ".join(names) if len(names) < 5 else f"{len(runs)} runs", axes, cells)
-
-
-def attack_name(run: StoredRun) -> str:
-    """From what is stored, with no method loaded."""
-    attack = run.config["attack"]
-    if not attack["fraction"]:
-        return "clean"
-    trigger = attack["trigger"] if run.manifest.get("uses_trigger", True) else None
-    names = [part["name"] for part in (trigger, *attack["strategy"]) if part]
-    return "+".join([name for name in names if name != "baseline"] or names)
-
-
-def is_timed(run: StoredRun) -> bool:
-    return any(run.config["admission"][key] for key in ("deadline", "keep_fastest", "earliest"))
 
 
 def _within(path: Path) -> list[Path]:
@@ -105,91 +103,54 @@ def _within(path: Path) -> list[Path]:
     return found
 
 
-def _swept(entry: Row, shards: list[SweepDirectory]) -> Cell:
+def _swept(entry: Row, shards: list[SweepDirectory], controls: dict[str, str]) -> Cell:
+    """`controls` gives the folder of each run's control."""
+
     def best(folder: str | None) -> StoredRun | None:
         ranked = sorted(shards, key=lambda shard: not shard.is_finished(folder or ""))
         paths = [shard.path / folder for shard in ranked if folder]
         return next((StoredRun(p) for p in paths if (p / "manifest.json").exists()), None)
 
-    failure = next(filter(None, (shard.failure(entry["folder"]) for shard in shards)), None)
-    run, pretrained = best(entry["folder"]), best(entry["pretrained"])
-    return Cell(entry["labels"], run, failure, pretrained, entry["published"])
+    def helper(folder: str | None, control: str | None = None) -> Cell | None:
+        return Cell({}, best(folder), control=helper(control)) if folder else None
+
+    undefended = entry.get("undefended")
+    return Cell(
+        entry["labels"],
+        best(entry["folder"]),
+        next(filter(None, (shard.failure(entry["folder"]) for shard in shards)), None),
+        entry["published"],
+        pretrained=helper(entry["pretrained"]),
+        control=helper(entry.get("control")),
+        undefended=helper(undefended, controls.get(undefended or "")),
+    )
 
 
-def _labels(runs: list[StoredRun]) -> list[dict[str, str]]:
-    """Every setting in which runs differ shows in a label, so that only seeds are ever averaged."""
-    settings = [_settings(run) for run in runs]
-    values: dict[str, set[str]] = defaultdict(set)
-    for key, value in (pair for one in settings for pair in one.items()):
-        values[key].add(value)
-    # The attacker's recipe lists only what was changed, so a key that is absent differs too.
-    for key in [key for key in values if key.startswith("attack.training.")]:
-        values[key] |= {one.get(key, "") for one in settings if "attack.fraction" in one}
-    varied = [key for key in values if len(values[key]) > 1]
-
-    def named(name: str, section: str, own: dict[str, str]) -> str:
-        keys = [key for key in varied if key.startswith(f"{section}.") and key in own]
-        options = ", ".join(f"{key.removeprefix(f'{section}.')}={own[key]}" for key in keys)
-        return f"{name} ({options})" if options else name
-
-    others = [key for key in varied if not key.startswith(("attack.", "defense."))]
-    found = [
-        {
-            "attack": named(attack_name(run), "attack", own),
-            "defense": named("+".join(s["name"] for s in run.config["defense"]), "defense", own),
-            **{key: own.get(key, "none") for key in others},
-            "seed": str(run.config["seed"]),
-        }
-        for run, own in zip(runs, settings, strict=True)
-    ]
-    # A repeat or a replay is no further seed.
-    times = Counter(tuple(labels.values()) for labels in found)
-    names = Counter(run.path.name for run in runs)
-    for run, labels in zip(runs, found, strict=True):
-        if times[tuple(labels.values())] > 1:
-            labels["defense"] += f" [{run.path.name if names[run.path.name] == 1 else run.path}]"
-    return found
+def _controls(entries: Iterable[Row]) -> dict[str, str]:
+    keys = (("folder", "control"), ("undefended", "undefended_control"))
+    return {one[run]: one[its] for one in entries for run, its in keys if one.get(its)}
 
 
-def _settings(run: StoredRun) -> dict[str, str]:
-    config, manifest = dict(run.config), run.manifest
-    attack = config.pop("attack")
-    if attack["fraction"]:
-        config["attack"] = attack | {"trigger": [attack["trigger"]] if attack["trigger"] else []}
+def _with_twins(cells: list[Cell]) -> list[Cell]:
+    """Where no sweep names a cell's control and its undefended run, they may be among the cells."""
+    runs = {cell: cell.run for cell in cells if cell.run and cell.run.config["attack"]["fraction"]}
+    settings = {cell: run_settings(run) for cell, run in runs.items()}
+
+    def key(cell: Cell, *ignored: str) -> tuple[object, ...]:
+        kept = (pair for pair in settings[cell].items() if not pair[0].startswith(ignored))
+        return runs[cell].config["seed"], frozenset(kept)
+
+    attacked = [cell for cell, run in runs.items() if not run.config["attack"]["control"]]
+    controls = {key(cell, _CONTROL): cell for cell in runs.keys() - attacked if cell.summary}
     found = {
-        key: label(value)
-        for key, value in _flat(config)
-        if key not in _INCIDENTAL and (is_timed(run) or key != "clients.processes")
+        cell: replace(cell, control=cell.control or controls.get(key(cell, _CONTROL)))
+        for cell in attacked
     }
-    found["init"] = _start(run)
-    if origin := manifest.get("init_digest"):
-        found["init settings"] = origin[:8]
-    codes = manifest.get("plugin_methods", {})
-    return found | {f"defense.code of {method}": digest[:8] for method, digest in codes.items()}
+    plain = {key(cell, *_DEFENSE): found[cell] for cell in attacked if _is_undefended(runs[cell])}
+    for cell, own in found.items():
+        found[cell] = replace(own, undefended=own.undefended or plain.get(key(cell, *_DEFENSE)))
+    return [found.get(cell, cell) for cell in cells]
 
 
-def _start(run: StoredRun) -> str:
-    init = run.config["init"]
-    first = next(run.rows("rounds"), {"round": 1})["round"]
-    return "none" if init is None else f"round {first - 1}" if first > 1 else init
-
-
-def _lists_methods(node: Any) -> bool:
-    is_list = isinstance(node, list) and bool(node)
-    return is_list and all(isinstance(one, dict) and "name" in one for one in node)
-
-
-def _flat(node: Any, prefix: str = "") -> Iterable[tuple[str, Any]]:
-    """A listed method's options go under its name, as in `defense.krum.f`."""
-    if _lists_methods(node):
-        counts: Counter[str] = Counter()
-        for one in node:
-            counts[one["name"]] += 1
-            name = one["name"] + "'" * (counts[one["name"]] - 1)
-            yield from _flat({k: v for k, v in one.items() if k != "name"}, f"{prefix}{name}.")
-    elif isinstance(node, dict):
-        yield prefix.rstrip("."), "set"  # which another run may have as null
-        for key, value in node.items():
-            yield from _flat(value, f"{prefix}{key}.")
-    else:
-        yield prefix.rstrip("."), node
+def _is_undefended(run: StoredRun) -> bool:
+    return [stage["name"] for stage in run.config["defense"]] == ["fedavg"] and not is_timed(run)

@@ -10,8 +10,11 @@ from ....core.errors import InputError
 from ....lab.records.stored import Row
 from ...sweeps.format import TableLayout
 from .cells import Cell, Collection, collect
+from .controls import figures, flags
+from .entries import Entry
 from .marks import marks, spell
-from .tables import Entry, Grid, figures, tabulate
+from .tables import Grid, tabulate
+from .tables import versus as differences
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +35,7 @@ class Results:
 
     @cached_property
     def cells(self) -> "pd.DataFrame":
-        """A row for each run: its `status`, its `marks`, its summary's figures and its `path`."""
+        """A row for each run: its `status`, `marks` and `flags`, its figures and its `path`."""
         return self._frame(list(cell_records(self._collection)))
 
     @cached_property
@@ -50,9 +53,13 @@ class Results:
             raise InputError(f"these are {len(cells)} runs. `cells` has a row for each.")
         return cells[0].summary
 
-    def table(self, *metrics: str) -> "pd.DataFrame":
-        """A row for each metric and setting: `mean`, `ci95` (half the width), `seeds`, `marks`."""
+    def table(self, *metrics: str, versus: str | None = None) -> "pd.DataFrame":
+        """A row for each metric and setting: `mean`, its interval's `low` and `high`, and so on.
+
+        With `versus`, each is the difference from that defense, paired by seed.
+        """
         grids = tabulate(self._collection, TableLayout(metrics=metrics))
+        grids = grids if versus is None else differences(grids, versus)
         return self._frame([record for grid in grids for record in entry_records(grid)])
 
     def worst(self, *metrics: str) -> "pd.DataFrame":
@@ -82,7 +89,7 @@ class Results:
 
 def cell_records(collection: Collection) -> Iterator[Row]:
     def record(cell: Cell) -> Row:
-        state = {"status": cell.status, "marks": spell(marks(cell))}
+        state = {"status": cell.status, "marks": spell(marks(cell)), "flags": " ".join(flags(cell))}
         path = str(cell.run.path) if cell.run else None
         failure = cell.failure if cell.status == "failed" else None
         return state | figures(cell) | {"failure": failure, "path": path}
@@ -107,13 +114,19 @@ def _record(grid: Grid, row: str, column: str, entry: Entry) -> Row:
     panel = grid.panel
     labels = {**panel.fixed, panel.row_axis: row, panel.column_axis: column}
     labels.pop("", None)
+    interval = entry.interval
     values = {
         "metric": grid.metric.name,
         "mean": entry.mean,
-        "ci95": entry.interval,
+        "ci95": (interval.high - interval.low) / 2 if interval else None,
         "seeds": len(entry.values),
         "marks": entry.marks,
+        "flags": " ".join(entry.flags),
+        "low": interval.low if interval else None,
+        "high": interval.high if interval else None,
     }
+    if grid.baseline:
+        values["versus"] = grid.baseline
     if any(one.published is not None for one in grid.entries.values()):
         values |= {"published": entry.published, "difference": entry.difference}
     return _labelled(labels, values)

@@ -2,55 +2,101 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
+from ....lab.records.flags import in_order, sentence
+from ...sweeps.format import TableLayout
 from .. import exports, figures
 from ..charts import picture
 from ..page import render
-from ..sections import Section, Shaded, Table
+from ..sections import Code, Picture, Section, Table
 from .cells import Collection
+from .controls import figures as cell_figures
+from .controls import flags
 from .frames import cell_records, entry_records, worst_records
-from .tables import Entry, Grid
+from .sheets import Sheet, grid_sheet, paper_sheet, with_companions
+from .tables import Grid, measured, tabulate, versus
 
 _RUNS_LISTED = 200
 _MOST_PANELS_DRAWN = 24
 
+Files = Iterator[tuple[str, bytes]]
+"""Each file's name and content."""
 
-def comparison_files(collection: Collection, grids: list[Grid]) -> Iterator[tuple[str, bytes]]:
-    """Each file's name and content. The page comes last."""
-    notes, stems = footnotes(collection), _stems(grids)
+
+@dataclass(frozen=True)
+class Tables:
+    """Attributes:
+    asked: Those of `--table`, each with the grids that it joins.
+    single: One for each metric and panel, and then their differences from a baseline.
+    """
+
+    asked: list[tuple[Sheet, list[Grid]]]
+    single: list[tuple[Sheet, Grid]]
+
+
+def lay_out(
+    collection: Collection, layout: TableLayout, table: Sequence[str], baseline: str | None
+) -> Tables:
+    notes, asked = footnotes(collection), []
+    if table:
+        names = tuple(with_companions(table, measured(collection)))
+        joined = {"table": tabulate(collection, layout.model_copy(update={"metrics": names}))}
+        if baseline is not None:
+            joined["table-versus"] = versus(joined["table"], baseline)
+        asked = [(paper_sheet(grids, name, notes), grids) for name, grids in joined.items()]
+    grids = tabulate(collection, layout)
+    grids += [] if baseline is None else versus(grids, baseline)
+    named = zip(grids, _stems(grids), strict=True)
+    return Tables(asked, [(grid_sheet(grid, stem, notes), grid) for grid, stem in named])
+
+
+def sheet_files(sheet: Sheet, grids: Sequence[Grid]) -> Files:
+    records = (record for grid in grids for record in entry_records(grid))
+    yield f"{sheet.name}.csv", exports.as_csv(records).encode()
+    yield f"{sheet.name}.md", exports.as_markdown(sheet).encode()
+    yield f"{sheet.name}.tex", exports.as_latex(sheet).encode()
+
+
+def comparison_files(collection: Collection, tables: Tables) -> Files:
+    """The page comes last."""
+    grids = [grid for _, grid in tables.single]
     drawn = len({grid.panel.where for grid in grids}) <= _MOST_PANELS_DRAWN
-    tables = [exports.as_latex(grid, notes) for grid in grids]
-    for grid, stem, table in zip(grids, stems, tables, strict=True):
-        yield f"{stem}.csv", exports.as_csv(entry_records(grid)).encode()
-        yield f"{stem}.md", exports.as_markdown(grid, notes).encode()
-        yield f"{stem}.tex", table.encode()
-        if drawn and len(grid.entries) <= 1000:
-            yield f"{stem}.pdf", figures.heat_map(grid, notes).render("pdf")[0]
-    yield "tables.tex", exports.latex_document(tables).encode()
-    yield "cells.csv", exports.as_csv(cell_records(collection)).encode()
-    yield "worst.csv", exports.as_csv(r for grid in grids for r in worst_records(grid)).encode()
-
     sections, seen = [], set()
-    for grid, stem in zip(grids, stems, strict=True):
-        section = Section(grid.title, blocks := [_table(grid)])
+    for sheet, joined in tables.asked:
+        yield from sheet_files(sheet, joined)
+        title = "Paired differences" if joined[0].baseline else "Table"
+        sections.append(Section(title, [_table(sheet, f"{sheet.title}.")]))
+    for sheet, grid in tables.single:
+        yield from sheet_files(sheet, [grid])
         key, panel = grid.metric.curve, grid.panel
+        if drawn and len(grid.entries) <= 1000:
+            yield f"{sheet.name}.pdf", figures.heat_map(sheet, len(panel.columns)).render("pdf")[0]
+        darker = "Darker is worse for the defender." * bool(grid.metric.better)
+        blocks: list[str | Picture | Table | Code] = [_table(sheet, darker)]
         fits = drawn and len(panel.columns) <= 24 and len(panel.rows) <= 32
         if key and fits and (key, panel.where) not in seen:
             seen.add((key, panel.where))
-            if drawing := figures.curves(panel, key):
-                svg, pdf = drawing.render("svg", "pdf")
-                yield f"curves-{stem}.pdf", pdf
-                band = ", shaded from the lowest to the highest" * (len(panel.rows) <= 4)
-                caption = f"By round: the mean of the finished seeds{band}."
-                section = Section(grid.title, [*blocks, picture(svg, caption)])
-        sections.append(section)
+            for number, drawing in enumerate(figures.curves(panel, key)):
+                if number:
+                    part = f".{number}" * (number > 1)
+                    yield f"curves-{sheet.name}{part}.pdf", drawing.render("pdf")[0]
+                    continue
+                band = ", in a band from the lowest to the highest" * (len(panel.rows) <= 4)
+                caption = f"By round: the mean of the finished seeds{band}. Grey is the attack."
+                blocks.append(picture(drawing.render("svg")[0], caption))
+        sections.append(Section(grid.title, blocks))
+    sheets = [sheet for sheet, _ in (*tables.asked, *tables.single)]
+    yield "tables.tex", exports.latex_document(map(exports.as_latex, sheets)).encode()
+    yield "cells.csv", exports.as_csv(cell_records(collection)).encode()
+    yield "worst.csv", exports.as_csv(r for grid in grids for r in worst_records(grid)).encode()
     counts = Counter(cell.status for cell in collection.cells)
     page = render(
         title=collection.title,
         subtitle=" × ".join(f"{len(values)} {axis}" for axis, values in collection.axes.items()),
         figures={f"runs {status}": count for status, count in counts.items()},
-        caveats=_caveats(collection, notes),
+        caveats=_caveats(collection, footnotes(collection)),
         sections=[*sections, *_incomplete(collection)],
     )
     yield "report.html", page.encode()
@@ -74,32 +120,19 @@ def _caveats(collection: Collection, notes: list[str]) -> list[str]:
     for package in ("fedsiege", "torch"):
         if len(versions := sorted({one["versions"][package] for one in manifests})) > 1:
             found.append(f"These runs used different versions of {package}: {', '.join(versions)}.")
-    known = {name for cell in collection.cells for name in cell.summary}
+    known = {name for cell in collection.cells for name in cell_figures(cell)}
     for name in collection.layout.metrics:
-        if known and name.partition(".")[0] not in known:
+        if known and name not in known:
             found.append(f"No run has a metric called '{name}'. cells.csv lists those they have.")
+    raised = Counter(name for cell in collection.cells for name in flags(cell))
+    total = len(collection.cells)
+    found += [f"{sentence(name)} In {raised[name]} of {total} runs." for name in in_order(raised)]
     oracles = (oracle for cell in collection.cells for oracle in cell.summary.get("oracles", ()))
     return found + [f"Oracle: {oracle}." for oracle in dict.fromkeys(oracles)]
 
 
-def _table(grid: Grid) -> Table:
-    panel = grid.panel
-
-    def shaded(entry: Entry, below: str = "") -> Shaded:
-        mean, spread, paper = entry.words(grid.metric)
-        below = below or (paper and f"[{paper}]")
-        return Shaded(mean, spread, entry.marks, below, figures.heat(grid, entry))
-
-    rows = []
-    for row in panel.rows:
-        entries = (grid.entries.get((row, column)) for column in panel.columns)
-        rows.append([row, *(shaded(entry) if entry else "" for entry in entries)])
-        if grid.has_worst:
-            worst = grid.worst(row)
-            rows[-1].append(shaded(worst[1], worst[0]) if worst else "")
-    header = [panel.row_axis, *panel.columns, *["worst case"] * grid.has_worst]
-    darker = ["Darker is worse for the defender."] * bool(grid.metric.better)
-    return Table(header, rows, " ".join([*darker, *grid.notes()]))
+def _table(sheet: Sheet, first_note: str) -> Table:
+    return Table(sheet.header, sheet.rows, " ".join([first_note, *sheet.notes]).strip())
 
 
 def _incomplete(collection: Collection) -> list[Section]:
@@ -119,10 +152,12 @@ def _incomplete(collection: Collection) -> list[Section]:
 
 def _stems(grids: list[Grid]) -> list[str]:
     """File names hold a label's letters and digits only, and differ even where case does not."""
-    seen: Counter[str] = Counter({"tables": 1, "cells": 1, "worst": 1})
+    seen: Counter[str] = Counter(["tables", "table", "table-versus", "cells", "worst"])
     stems = []
     for grid in grids:
-        words = "-".join([grid.metric.name, *grid.panel.fixed.values()])
+        words = "-".join(
+            [grid.metric.name, *["versus"] * bool(grid.baseline), *grid.panel.fixed.values()]
+        )
         stem = re.sub(r"[^\w-]+", "_", words, flags=re.ASCII)[:100]
         seen[stem.lower()] += 1
         stems.append(stem if seen[stem.lower()] == 1 else f"{stem}+{seen[stem.lower()]}")

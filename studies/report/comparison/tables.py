@@ -1,63 +1,17 @@
 """Means and intervals over seeds, laid out as defenses by attacks."""
 
 import math
-import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 from ....core.errors import InputError, suggest
 from ...sweeps.format import TableLayout
-from .cells import Cell, Collection
-from .marks import MEANINGS, marks, spell
+from .cells import SEED, Cell, Collection
+from .controls import figures
+from .entries import Entry, entry_of
+from .marks import spell
 from .metrics import USUAL, Metric, metric_named
-
-SEED = "seed"
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One setting over its seeds.
-
-    Attributes:
-        values: Of the seeds that have one.
-        diverged: A seed has no value because its model diverged. A mean over the others would
-            flatter the defense, so there is none.
-    """
-
-    values: tuple[float, ...]
-    marks: str
-    diverged: bool = False
-    published: float | None = None
-
-    @property
-    def mean(self) -> float | None:
-        return statistics.fmean(self.values) if self.values and not self.diverged else None
-
-    @property
-    def interval(self) -> float | None:
-        """Half the width of the 95% interval."""
-        return None if self.mean is None else half_width(self.values)
-
-    @property
-    def difference(self) -> float | None:
-        return None if self.mean is None or self.published is None else self.mean - self.published
-
-    def words(self, metric: Metric) -> tuple[str, str, str]:
-        """The mean or why there is none; the interval; and the published value and difference."""
-        gaps = {
-            "diverged": self.diverged,
-            "failed": "x" in self.marks,
-            "missing": "m" in self.marks,
-        }
-        why = next((word for word, applies in gaps.items() if applies), "n/a")
-        paper = "" if self.published is None else metric.text(self.published)
-        return (
-            why if self.mean is None else metric.text(self.mean),
-            "" if self.interval is None else metric.text(self.interval),
-            paper if self.difference is None else f"{paper}, {metric.text(self.difference, '+')}",
-        )
 
 
 @dataclass(frozen=True)
@@ -78,11 +32,15 @@ class Panel:
 
 @dataclass(frozen=True)
 class Grid:
-    """One metric over one panel. A pair that the sweep left out has no entry."""
+    """One metric over one panel. A pair that the sweep left out has no entry.
+
+    With a `baseline`, the entries are differences from it.
+    """
 
     metric: Metric
     panel: Panel
     entries: dict[tuple[str, str], Entry]
+    baseline: str | None = None
 
     @property
     def title(self) -> str:
@@ -107,28 +65,18 @@ class Grid:
         letters = spell({*found[column].marks, *gaps})
         return column, replace(found[column], marks=letters, published=None)
 
-    def notes(self) -> list[str]:
-        """What the entries are, and the meaning of each mark that appears."""
-        entries = self.entries.values()
-        counts = sorted({len(entry.values) for entry in entries if entry.mean is not None})
-        found = []
-        if counts == [1]:
-            found.append("One run in each entry, so there is no interval.")
-        elif counts:
-            seeds = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
-            found.append(f"Mean and 95% interval (Student's t) over {seeds} seeds.")
-        if any(entry.published is not None for entry in entries):
-            found.append("In brackets: the published value, and ours minus it.")
-        if any(entry.words(self.metric)[0] == "n/a" for entry in entries):
-            found.append("n/a: the metric does not apply.")
-        used = spell({letter for entry in entries for letter in entry.marks})
-        return found + [f"({letter}) {MEANINGS[letter]}." for letter in used]
-
-
-def half_width(values: Sequence[float]) -> float | None:
-    if len(values) < 2:
-        return None
-    return _student(len(values) - 1) * statistics.stdev(values) / math.sqrt(len(values))
+    def heat(self, entry: Entry) -> float | None:
+        """From 0 to 1, higher being worse for the defender. Shares keep their whole scale."""
+        if entry.diverged:
+            return 1.0
+        if entry.mean is None or not self.metric.better:
+            return None
+        share = min(1.0, max(0.0, entry.mean))
+        if self.metric.unit != "%":
+            means = [math.log(e.mean) for e in self.entries.values() if e.mean and e.mean > 0]
+            span = max(max(means) - min(means), math.log(2)) if means else 1
+            share = (math.log(entry.mean) - min(means)) / span if entry.mean > 0 else 0
+        return 1 - share if self.metric.better > 0 else share
 
 
 def panels(collection: Collection, rows: str | None, columns: str | None) -> list[Panel]:
@@ -163,29 +111,50 @@ def tabulate(collection: Collection, asked: TableLayout) -> list[Grid]:
     columns = asked.columns or (own.columns if own.columns != rows else None)
     found = panels(collection, rows, columns)
     return [
-        Grid(metric, panel, {place: _entry(cells, metric) for place, cells in panel.cells.items()})
+        Grid(metric, panel, {at: entry_of(cells, metric) for at, cells in panel.cells.items()})
         for metric in map(metric_named, _choose_metrics(collection, asked.metrics, own.metrics))
         for panel in found
     ]
 
 
-def figures(cell: Cell) -> dict[str, float | None]:
-    """A summary's numbers. Those of a nested table are named as in `outcomes.late`."""
-    flat = dict(cell.summary)
-    for name, table in cell.summary.items():
-        if isinstance(table, dict):
-            flat |= {f"{name}.{key}": value for key, value in table.items()}
-    return {k: v for k, v in flat.items() if v is None or isinstance(v, int | float)}
+def versus(grids: Sequence[Grid], baseline: str) -> list[Grid]:
+    """Each entry minus the baseline's, which is one of the rows or of the columns."""
+    sides = [
+        {row: None for grid in grids for row in grid.panel.rows},
+        {column: None for grid in grids for column in grid.panel.columns},
+    ]
+    side = next((side for side, names in enumerate(sides) if baseline in names), None)
+    if side is None:
+        raise InputError(
+            f"--versus: '{baseline}' is no row or column of these tables. "
+            f"{suggest(baseline, sides[0] | sides[1])}"
+        )
+    if len(sides[side]) < 2:
+        raise InputError(f"--versus: there is nothing to compare with '{baseline}'. Add runs.")
+
+    def twin(place: tuple[str, str]) -> tuple[str, str]:
+        return (place[0], baseline) if side else (baseline, place[1])
+
+    found, others = [], dict[int, Panel]()
+    for grid in grids:
+        cells = {at: cells for at, cells in grid.panel.cells.items() if at[side] != baseline}
+        rows = [row for row in grid.panel.rows if any(row == at[0] for at in cells)]
+        columns = [column for column in grid.panel.columns if any(column == at[1] for at in cells)]
+        panel = replace(grid.panel, rows=rows, columns=columns, cells=cells)
+        metric = grid.metric.minus(baseline)
+        absent = Entry(metric, marks="m")
+        entries = {
+            at: grid.entries[at].minus(grid.entries.get(twin(at), absent), metric) for at in cells
+        }
+        if cells:
+            found.append(Grid(metric, others.setdefault(id(grid.panel), panel), entries, baseline))
+    return found
 
 
-def _entry(cells: list[Cell], metric: Metric) -> Entry:
-    found = [(figures(cell).get(metric.name), cell.summary) for cell in cells if cell.summary]
-    return Entry(
-        tuple(float(value) for value, _ in found if value is not None),
-        spell({letter for cell in cells for letter in marks(cell, metric)}),
-        bool(metric.curve) and any(v is None and s["diverged_rounds"] for v, s in found),
-        cells[0].published.get(metric.name),
-    )
+def measured(collection: Collection) -> list[str]:
+    """The names of the figures that some run has a value for."""
+    found = (figures(cell).items() for cell in collection.cells)
+    return list({name: None for pairs in found for name, value in pairs if value is not None})
 
 
 def _choose_axes(axes: dict[str, list[str]], rows: str | None, columns: str | None) -> list[str]:
@@ -215,12 +184,6 @@ def _choose_metrics(
             raise InputError(f"these results have no metric '{name}'. {suggest(name, known)}")
     if asked or own:
         return list(dict.fromkeys(asked or own))
-    usual = [*USUAL, *(name for name in known if name.startswith("task_"))]
-    return [n for n in usual if any(one.get(n) is not None for one in found)] or ["accuracy"]
-
-
-@cache
-def _student(freedom: int) -> float:
-    from scipy.special import stdtrit
-
-    return float(stdtrit(freedom, 0.975))
+    present = measured(collection)
+    usual = [*USUAL, *(name for name in present if name.startswith("task_"))]
+    return [name for name in usual if name in present] or ["accuracy"]
