@@ -1,16 +1,18 @@
 """The one training loop. Attacks and client-side defenses change it through hooks."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from .backprop import backpropagation
 from .model import Model
 from .optim import SGD, Adam, Optimizer
 from .recipe import Recipe
 from .seeds import seeded
-from .task import Batch, Shard
+from .task import Batch, Shard, Task
 from .work import Work
 
 
@@ -99,9 +101,15 @@ def train(
     order = work.generator(stream, "batches")
     half = recipe.mixed_precision and model.device.type == "cuda"
 
-    def step(batch: Batch) -> None:
-        for hook in hooks:
-            batch = hook.batch(loop, batch)
+    usual = objective is Loop.task_loss and only is None
+    direct = _without_autograd(work.task, model, hooks) if usual else None
+
+    def differentiate(batch: Batch) -> None:
+        if direct and batch.targets.dtype == torch.int64:
+            if hooks:
+                model.gather()
+            direct(work.task.normalise(batch.inputs), batch.targets)
+            return
         model.zero_gradient()
         if half:  # bfloat16 has float32's range, so gradients need no loss scaling
             with torch.autocast("cuda", torch.bfloat16):
@@ -112,6 +120,11 @@ def train(
             loss = hook.loss(loop, loss)
         loss.backward(inputs=moved)
         model.gather()
+
+    def step(batch: Batch) -> None:
+        for hook in hooks:
+            batch = hook.batch(loop, batch)
+        differentiate(batch)
         for hook in hooks:
             hook.gradient(loop)
         if recipe.clip_gradient is not None:
@@ -120,7 +133,8 @@ def train(
         for hook in hooks:
             hook.after_step(loop)
 
-    with seeded(work.seed, stream, "dropout", device=model.device), torch.enable_grad():
+    draws = seeded(work.seed, stream, "dropout", device=model.device)
+    with nullcontext() if direct and not hooks else draws, torch.enable_grad():
         for epoch in range(recipe.epochs):
             loop.epoch, loop.lr, loop.step_in_epoch = epoch, recipe.lr_in(epoch), 0
             model.module.train()
@@ -141,6 +155,16 @@ def train(
         for hook in hooks:
             hook.end(loop)
     return loop.step
+
+
+def _without_autograd(
+    task: Task, model: Model, hooks: Sequence[Hook]
+) -> Callable[[Tensor, Tensor], None] | None:
+    if not getattr(task, "uses_cross_entropy", False):
+        return None
+    if any(getattr(hook.loss, "__func__", None) is not Hook.loss for hook in hooks):
+        return None
+    return backpropagation(model.module, flat=len(task.info.input_shape) == 1)
 
 
 def _optimizer(recipe: Recipe, tensors: Sequence[Tensor]) -> Optimizer:

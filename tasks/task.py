@@ -38,6 +38,7 @@ class Classification:
 
     def __init__(self, info: TaskInfo, architecture: Architecture) -> None:
         self.info = info
+        self.uses_cross_entropy = info.kind == "classification" and info.objective is None
         self._architecture = architecture
         self._at_once = max(1, _VALUES_AT_ONCE // math.prod(info.input_shape))
         self._statistics: dict[torch.device, tuple[Tensor, Tensor]] = {}
