@@ -5,6 +5,7 @@ from collections import OrderedDict
 from pydantic import Field
 from torch import Tensor, nn
 
+from ...core.backprop import ChannelsLast
 from ...core.task import TaskInfo
 from ..registry import model
 from ._images import ImageClassifier
@@ -14,10 +15,13 @@ from ._images import ImageClassifier
 class ResNet18(ImageClassifier):
     """BackFed's residual network for small images."""
 
+    revision = 2
+
     width: int = Field(32, ge=1, le=1024, description="Channels of the first stage.")
 
     def build(self, info: TaskInfo) -> nn.Module:
         layers: OrderedDict[str, nn.Module] = OrderedDict(
+            order=ChannelsLast(),
             conv1=_convolution(info.input_shape[0], self.width, 3, 1),
             bn1=nn.BatchNorm2d(self.width),
             relu=nn.ReLU(inplace=True),

@@ -4,6 +4,7 @@ from collections import OrderedDict
 
 from torch import nn
 
+from ...core.backprop import ChannelsLast
 from ...core.task import TaskInfo
 from ..registry import model
 from ._images import ImageClassifier
@@ -13,6 +14,7 @@ from ._images import ImageClassifier
 class Vgg11(ImageClassifier):
     """BackFed's VGG, with BatchNorm."""
 
+    revision = 2
     smallest_side = 32
 
     def build(self, info: TaskInfo) -> nn.Module:
@@ -27,6 +29,7 @@ class Vgg11(ImageClassifier):
         for _ in range(2):
             classifier.extend([nn.Dropout(0.5), nn.Linear(depth, depth), nn.ReLU()])
         layers: OrderedDict[str, nn.Module] = OrderedDict(
+            order=ChannelsLast(),
             features=features,
             pool=nn.AdaptiveAvgPool2d(1),
             flatten=nn.Flatten(),
