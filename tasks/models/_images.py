@@ -1,8 +1,13 @@
 """What the image classifiers share."""
 
-from typing import ClassVar
+import math
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+from torch import nn
 
 from ...core.errors import InputError
+from ...core.options import Neutral
 from ...core.task import TaskInfo
 from ..base import Architecture
 
@@ -19,3 +24,14 @@ class ImageClassifier(Architecture):
                 f"task.model: {self.name} needs images at least {self.smallest_side} pixels a "
                 f"side, and those of {info.dataset} are {height} x {width}. Use cnn or mlp."
             )
+
+
+class NormalisedClassifier(ImageClassifier):
+    norm: Annotated[Literal["batch", "group"], Neutral("batch")] = Field(
+        "batch", description="BatchNorm, or GroupNorm in two groups, which keeps no statistics."
+    )
+
+    def normaliser(self, channels: int) -> nn.Module:
+        if self.norm == "batch":
+            return nn.BatchNorm2d(channels)
+        return nn.GroupNorm(math.gcd(2, channels), channels)

@@ -113,6 +113,7 @@ class _NextWord(nn.Module):
         self.head.weight = self.embedding.weight
         nn.init.uniform_(self.embedding.weight, -0.1, 0.1)
         nn.init.zeros_(self.head.bias)
+        self._carries = not info.instructions
         self._state: list[Tensor] = []
 
     def forget(self) -> None:
@@ -124,7 +125,7 @@ class _NextWord(nn.Module):
             parts = tuple(part[:, : len(tokens)].contiguous() for part in self._state)
             start = parts if len(parts) > 1 else parts[0]
         states, end = self.body(self.dropout(self.embedding(tokens)), start)
-        if self.training:
+        if self.training and self._carries:
             self._state = [part.detach() for part in (end if isinstance(end, tuple) else [end])]
         logits: Tensor = self.head(self.dropout(states))
         return logits

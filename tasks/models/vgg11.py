@@ -7,11 +7,11 @@ from torch import nn
 from ...core.backprop import ChannelsLast
 from ...core.task import TaskInfo
 from ..registry import model
-from ._images import ImageClassifier
+from ._images import NormalisedClassifier
 
 
 @model("vgg11")
-class Vgg11(ImageClassifier):
+class Vgg11(NormalisedClassifier):
     """BackFed's VGG, with BatchNorm."""
 
     revision = 2
@@ -22,7 +22,7 @@ class Vgg11(ImageClassifier):
         for width in (64, 128, 256, 512, 512):
             for _ in range(2):
                 convolution = nn.Conv2d(depth, width, 3, padding=1)
-                features.extend([convolution, nn.BatchNorm2d(width), nn.ReLU(inplace=True)])
+                features.extend([convolution, self.normaliser(width), nn.ReLU(inplace=True)])
                 depth = width
             features.append(nn.MaxPool2d(2))
         classifier = nn.Sequential()

@@ -94,6 +94,7 @@ LEARNERS = [
     *((name, images(1, 16, 2)) for name in ("cnn", "cnn_bn", "mlp", "femnist_cnn")),
     ({"name": "ballast", "parameters": 2000}, images(1, 16, 2)),
     ({"name": "resnet18", "width": 4}, images(3, 8, 2)),
+    ({"name": "resnet18", "width": 3, "norm": "group"}, images(3, 8, 2)),
     *((name, series(6, 3, 2, 2)) for name in ("rnn", "gru", "lstm", "mlp")),
     ({"name": "rnn", "span": 4, "residual": True}, series(6, 3, 2, 2)),
     *(({"name": "lstm", "hidden": 16}, text(kind, 20)) for kind in ("classification", "next_word")),
