@@ -4,10 +4,13 @@
 
 services:
   server:
-    image: fedsiege:cuda
+    image: fedsiege:${FEDSIEGE_TORCH:-cuda}
     build:
       args:
-        TORCH: cuda
+        TORCH: ${FEDSIEGE_TORCH:-cuda} # or a release such as cu126, for an older GPU or driver
+    environment:
+      # With device=cuda, a GPU that torch cannot use is an error, not a slow run.
+      FEDSIEGE_OVERRIDES: device=cuda clients.population=auto clients.settle=20 clients.join_timeout=900 ${FEDSIEGE_OVERRIDES:-}
     deploy:
       resources:
         reservations:

@@ -42,7 +42,7 @@ services:
       - --listen=0.0.0.0:50051
       - --metrics=0.0.0.0:9464
     environment:
-      FEDSIEGE_EXPERIMENT: ${FEDSIEGE_EXPERIMENT:-quickstart}
+      FEDSIEGE_EXPERIMENT: ${FEDSIEGE_EXPERIMENT:-compose}
       FEDSIEGE_OVERRIDES: clients.population=auto clients.settle=20 clients.join_timeout=900 ${FEDSIEGE_OVERRIDES:-}
       FEDSIEGE_RESUME:
       FEDSIEGE_CACHE: /work/data/cache

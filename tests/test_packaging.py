@@ -1,5 +1,6 @@
 """What users install: a wheel built from the source distribution, run outside the checkout."""
 
+import os
 import subprocess
 import sys
 import tomllib
@@ -9,6 +10,17 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
+# Between them, these use every dependency.
+WITH_LIBRARIES = (
+    "cli",
+    "core",
+    "defenses/detectors",
+    "lab/config",
+    "studies/test_tables.py",
+    "tasks/test_csv.py",
+    "tasks/test_files.py",
+    "tasks/test_models.py",
+)
 
 
 @pytest.fixture(scope="module")
@@ -47,3 +59,35 @@ def test_the_wheel_runs_a_federation(site, installed):
         and ".editable/fedsiege" not in run.output
     )
     assert "<h1" in (site.out().path / "report.html").read_text()
+
+
+def uv(*words):
+    command = [sys.executable, "-P", "-m", "uv", "--native-tls", "--quiet", *words]
+    done = subprocess.run(command, cwd=ROOT, check=False, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.slow  # it asks the package index
+def test_every_dependency_has_a_wheel_for_arm_but_the_one_that_the_image_compiles():
+    target = "--python-version=3.12", "--python-platform=aarch64-manylinux_2_36"
+    wheels = "--only-binary=:all:", "--no-binary=hdbscan"
+
+    assert "\ntorch==" in uv("pip", "compile", "pyproject.toml", *target, *wheels)
+
+
+@pytest.mark.slow  # it downloads an older torch
+@pytest.mark.timeout(3600)
+def test_the_lowest_versions_that_are_allowed_work(installed, tmp_path):
+    python = tmp_path / "venv/bin/python"
+    uv("venv", "--python", sys.executable, tmp_path / "venv")
+    uv("pip", "install", "--python", python, "--resolution=lowest-direct", "-r", "pyproject.toml")
+    uv("pip", "install", "--python", python, "pytest", "pytest-timeout")
+    environment = os.environ | {"PYTHONPATH": str(installed)}
+    commands = [[], ["run"], ["server"], ["client"], ["sweep"], ["report"], ["stl", "check"]]
+
+    for words in (
+        *(["fedsiege", *command, "--help"] for command in commands),
+        ["pytest", "-q", "-m", "not slow and not gpu", *(f"tests/{one}" for one in WITH_LIBRARIES)],
+    ):
+        subprocess.run([python, "-P", "-m", *words], cwd=ROOT, env=environment, check=True)

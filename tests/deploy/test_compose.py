@@ -79,6 +79,18 @@ def test_every_published_port_is_on_loopback_and_the_gpu_goes_to_the_server(proj
     assert services["server"]["build"]["args"]["TORCH"] == "cuda"
 
 
+def test_the_gpu_file_insists_on_the_gpu_and_takes_a_build_of_torch(project, repository):
+    def server():
+        return json.loads(project.compose("config", "--format=json"))["services"]["server"]
+
+    project.env |= {"FEDSIEGE_TORCH": "cu126", "FEDSIEGE_OVERRIDES": "rounds=3"}
+    usual = server()["environment"]["FEDSIEGE_OVERRIDES"]
+    project.files.append(repository / "compose.gpu.yaml")
+
+    assert server()["environment"]["FEDSIEGE_OVERRIDES"] == f"device=cuda {usual}"
+    assert (server()["image"], server()["build"]["args"]["TORCH"]) == ("fedsiege:cu126", "cu126")
+
+
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_a_mistake_in_the_experiment_starts_no_client(project):

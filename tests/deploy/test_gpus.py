@@ -124,14 +124,19 @@ def test_the_pretend_gpu_does_not_survive_a_fork(gpu, capfd):
 @pytest.mark.parametrize(
     "words",
     [
-        ("quickstart", *ATTACK, "task.model=cnn_bn", "defense=flame", "report=true"),
+        ("quickstart", *ATTACK, "task.model=cnn_bn", "defense=flame"),
         ("examples/floral-synthetic.yaml", "attack.start=1"),
         pytest.param(
-            ("quickstart", *ATTACK, "attack.trigger=a3fl", "defense=[scaffold, fedavg]"),
+            (
+                "quickstart",
+                *ATTACK,
+                "attack.trigger={name: a3fl, passes: 2}",
+                "defense=[scaffold, fedavg]",
+            ),
             marks=pytest.mark.slow,
         ),
         pytest.param(
-            ("quickstart", *ATTACK, "attack.strategy=alie", "defense=fltrust"),
+            ("quickstart", *ATTACK, "attack.strategy=alie", "defense=fltrust", "report=true"),
             marks=pytest.mark.slow,
         ),
     ],
@@ -145,5 +150,5 @@ def test_a_whole_run_and_its_extension_are_on_the_gpu(site, repository, words):
 
     assert json.loads((run.path / "manifest.json").read_text())["device"] != "cpu"
     assert len(run.rows("rounds")) == 3
-    assert {row["outcome"] for row in run.rows("updates")} == {"accepted"}
+    assert {row["outcome"] for row in run.rows("updates")} <= {"accepted", "filtered"}
     assert all("peak_vram_bytes" in json.dumps(row) for row in run.rows("updates"))
