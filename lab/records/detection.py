@@ -64,4 +64,5 @@ def bans(rounds: Iterable[Row], attackers: Collection[int], population: int) -> 
 
 
 def has_bans(summary: Row) -> bool:
-    return any(summary.get("bans", {}).get(kind) for kind in ("attackers", "honest"))
+    found = summary.get("bans")
+    return bool(found and found["attackers"] + found["honest"])

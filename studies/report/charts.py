@@ -125,6 +125,6 @@ def legend(axes: Any) -> None:
     if not axes.get_legend_handles_labels()[0]:
         return
     if axes.figure.get_figwidth() <= COLUMN:
-        axes.figure.legend(loc="outside lower center", ncols=3)
+        axes.figure.legend(loc="outside lower center", ncols=3, handlelength=3.5, columnspacing=1)
     else:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))

@@ -36,6 +36,7 @@ def student(
     if (reach := half_width(values)) is None:
         return None
     mean = statistics.fmean(values)
+    lowest, highest = min(lowest, mean), max(highest, mean)
     return Interval(max(lowest, mean - reach), min(highest, mean + reach))
 
 

@@ -41,7 +41,7 @@ class Metric:
     @property
     def bounds(self) -> tuple[float, float]:
         is_share = self.unit == "%" or self.name.startswith(("attacker_share.", "auc_by_score."))
-        highest = 1 if is_share and not (self.signed and "net_" in self.name) else math.inf
+        highest = 1 if is_share else math.inf
         return -highest if self.signed or self.name.startswith("task_") else 0, highest
 
     @property

@@ -47,7 +47,11 @@ def lay_out(
             joined["table-versus"] = versus(joined["table"], baseline)
         asked = [(paper_sheet(grids, name, notes), grids) for name, grids in joined.items()]
     grids = tabulate(collection, layout)
-    grids += [] if baseline is None else versus(grids, baseline)
+    if baseline is not None:
+        differences = versus(grids, baseline)
+        # FedAvg has no TPR, for one, to take a difference from.
+        some = [grid for grid in differences if any(e.text != "n/a" for e in grid.entries.values())]
+        grids += some or differences
     named = zip(grids, _stems(grids), strict=True)
     return Tables(asked, [(grid_sheet(grid, stem, notes), grid) for grid, stem in named])
 

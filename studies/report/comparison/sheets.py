@@ -80,16 +80,18 @@ def paper_sheet(grids: Sequence[Grid], name: str, footnotes: Sequence[str] = ())
             rows = [row for row in panel.rows if (row, column) in panel.cells]
             values = [_with_best([grid.entries[row, column] for row in rows]) for grid in own]
             names = [*panel.fixed.values(), *[column] * varies]
-            groups.append(
-                [
-                    [*(one * (place == 0) for one in names), row, *(v[place] for v in values)]
-                    for place, row in enumerate(rows)
-                ]
-            )
+            groups.append([])
+            for place, (row, *entries) in enumerate(zip(rows, *values, strict=True)):
+                groups[-1].append([*(one * (place == 0) for one in names), *_row(row, entries)])
     header = [*axes, *(f"{m.short} ({m.unit})" if m.unit else m.short for m in metrics)]
     bold = any(isinstance(v, Shaded) and v.best for group in groups for row in group for v in row)
     best = "Bold: the best mean, among models that were attacked and did not collapse."
-    title = "; ".join(metric.title for metric in metrics)
+    title = ", ".join(metric.short for metric in metrics)
+    title += (
+        f", minus {grids[0].baseline}'s"
+        if grids[0].baseline
+        else first.row_axis and f" by {first.row_axis}"
+    )
     notes = [*_notes(grids, [best] * bold), *footnotes]
     return Sheet(name, title, header, len(axes), groups, notes)
 
@@ -127,6 +129,13 @@ def _shaded(entry: Entry) -> Shaded:
     return Shaded(entry.text, interval, entry.letters, published)
 
 
+def _row(name: str, entries: Sequence[Shaded]) -> list[str | Shaded]:
+    """The letters that all of its entries have go beside the row's name, once."""
+    shared = set.intersection(*(set(entry.marks) for entry in entries))
+    own = (replace(entry, marks=spell(set(entry.marks) - shared)) for entry in entries)
+    return [f"{name} ({spell(shared)})" if shared else name, *own]
+
+
 def _with_best(entries: Sequence[Entry]) -> list[Shaded]:
     """A model that has stopped learning stops the backdoor too, and must not win by it."""
     metric = entries[0].metric
@@ -159,7 +168,10 @@ def _notes(grids: Sequence[Grid], layout: list[str]) -> list[str]:
     if any(grid.baseline for grid in grids):
         found.append("Differences are paired by seed.")
     if any("net_" in grid.metric.name for grid in grids) or any("Net" in one for one in layout):
-        found.append("Net ASR is (ASR - c) / (1 - c), where c is the ASR with no poisoning.")
+        found.append(
+            "Net ASR is (ASR - c) / (1 - c), where c is the ASR of the same run with "
+            "attack.control=true. It is undefined for c over 90%."
+        )
     if any(entry.published is not None for entry in entries):
         found.append("In square brackets: the published value, and ours minus it.")
     if any(entry.text == "n/a" for entry in entries):
