@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from .columns import Block, Columns, blas_has_small_kernel, empty, library, serial_blas, widened
+from .rowmaps import Mix, Pick, RowMap, weighted_sum
 
 CANCELLED = 1e-8
 """A squared distance below this share of the two squared norms has lost too many digits."""
@@ -49,9 +50,8 @@ class Updates:
         self.width = matrix.shape[1]
         self.is_mixed = False
         self._columns = Columns(matrix, self.device)
-        # A derived matrix is `_mixing` times the source's.
         self._source: Updates | None = None
-        self._mixing: Tensor | None = None
+        self._map: RowMap = Pick(torch.arange(count), count)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -61,7 +61,7 @@ class Updates:
         rows = keep.cpu().nonzero()[:, 0]
         if len(rows) == len(self):
             return self
-        derived = self._derive(torch.eye(len(self), dtype=torch.float64)[rows])
+        derived = self._derive(self._map.select(rows))
         derived.ids = tuple(self.ids[row] for row in rows.tolist())
         derived.buffers = self.buffers[rows]
         derived.num_examples, derived.steps = self.num_examples[rows], self.steps[rows]
@@ -69,7 +69,7 @@ class Updates:
 
     def scaled(self, factors: Tensor) -> "Updates":
         """Each row times its factor."""
-        return self._derive(torch.diag(factors.to("cpu", torch.float64)))
+        return self._derive(self._map.scaled(factors.to("cpu", torch.float64)))
 
     def clipped(self, bound: float) -> "Updates":
         """Each row shortened to a norm of at most `bound`."""
@@ -78,7 +78,7 @@ class Updates:
     def mixed(self, mixing: Tensor) -> "Updates":
         """The rows of `mixing @ X`, which no longer belong to single clients."""
         mixing = mixing.to("cpu", torch.float64)
-        derived = self._derive(mixing)
+        derived = self._derive(Mix(self._over_source(mixing)))
         derived.ids, derived.is_mixed = tuple(range(len(mixing))), True
         derived.buffers = mixing.to(self.buffers) @ self.buffers
         derived.num_examples, derived.steps = mixing @ self.num_examples, mixing @ self.steps
@@ -90,8 +90,7 @@ class Updates:
             return True
         if self._source is not (other if other._source is None else other._source):
             return False
-        before = other._over_source(torch.eye(len(other), dtype=torch.float64))
-        after = self._over_source(torch.eye(len(self), dtype=torch.float64))
+        before, after = other._map.matrix, self._map.matrix
         if not self.is_mixed or not len(self):
             return torch.equal(before, after)
         members = ((after != 0).double() @ (before != 0).double().T > 0).double()
@@ -135,7 +134,8 @@ class Updates:
 
     def combine(self, weights: Tensor) -> Tensor:
         """The weighted sum of the rows: (K,) -> (D,)."""
-        mix = _mixer(self._over_source(weights.to("cpu", torch.float64)[None]), self._columns)
+        weights = self._over_source(weights.to("cpu", torch.float64)[None])[0]
+        mix = weighted_sum(weights).kernel(self._columns)
         return (self if self._source is None else self._source).map_columns(lambda b: mix(b)[0])
 
     def mean(self) -> Tensor:
@@ -143,8 +143,8 @@ class Updates:
 
     def dot(self, vector: Tensor) -> Tensor:
         """Each row's inner product with a vector: (D,) -> (K,)."""
-        if self._source is not None and self._mixing is not None:
-            return self._mixing @ self._source.dot(vector)
+        if self._source is not None:
+            return self._map.matrix @ self._source.dot(vector)
         other = self._columns.operand(vector)
         return self.sum_blocks(lambda span, block: widened(block) @ widened(other[span]))
 
@@ -161,8 +161,8 @@ class Updates:
 
     @cached_property
     def gram(self) -> Tensor:
-        if self._source is not None and self._mixing is not None:
-            total = self._mixing @ self._source.gram @ self._mixing.T
+        if self._source is not None:
+            total = self._map.matrix @ self._source.gram @ self._map.matrix.T
         else:
             total = self.sum_blocks(lambda _, block: _products(widened(block)))
         return (total + total.T) / 2
@@ -172,8 +172,8 @@ class Updates:
         """They take one pass over the matrix, unless its Gram matrix is at hand."""
         if self.is_mixed or "gram" in vars(self):
             return self.gram.diagonal().clamp(min=0).sqrt()
-        if self._source is not None and self._mixing is not None:
-            return self._mixing.abs() @ self._source.norms
+        if self._source is not None:
+            return self._map.matrix.abs() @ self._source.norms
         return self.sum_blocks(lambda _, block: _squares(widened(block))).sqrt()
 
     @cached_property
@@ -220,21 +220,21 @@ class Updates:
     @cached_property
     def _read(self) -> Callable[[slice | Tensor], Block]:
         columns = self._columns
-        if self._mixing is None:
+        if self._source is None:
             return columns.read
-        mix = _mixer(self._mixing, columns)
+        mix = self._map.kernel(columns)
         return lambda index: mix(columns.read(index))
 
     def _over_source(self, mixing: Tensor) -> Tensor:
-        return mixing if self._mixing is None else mixing @ self._mixing
+        return mixing if self._source is None else mixing @ self._map.matrix
 
-    def _derive(self, mixing: Tensor) -> "Updates":
+    def _derive(self, rows: RowMap) -> "Updates":
         derived = copy.copy(self)
         for name, member in vars(Updates).items():
             if isinstance(member, cached_property):
                 vars(derived).pop(name, None)
         derived._source = self if self._source is None else self._source
-        derived._mixing = self._over_source(mixing)
+        derived._map = rows
         return derived
 
 
@@ -272,34 +272,6 @@ def cosines(gram: Tensor) -> Tensor:
 def norm(vector: Tensor) -> float:
     """A vector's norm in float64, without a float64 copy of it."""
     return float(Updates(vector[None]).norms)
-
-
-def _mixer(mixing: Tensor, columns: Columns) -> Callable[[Block], Block]:
-    """The cheapest way from a block to `mixing @ block`, in float32."""
-    used = mixing != 0
-    sizes = mixing.abs()[used]
-    # Clipping a row of 1e38, or stretching one of 1e-38, takes a factor that float32 cannot hold.
-    extreme = bool(((sizes < 1e-30) | (sizes > 1e30)).any())
-    mixing = mixing if extreme else mixing.float()
-    scales = bool((used.sum(dim=1) <= 1).all())
-    picks = scales and len(sizes) == len(mixing) and bool((sizes == 1).all() & (mixing >= 0).all())
-    rows = used.byte().argmax(dim=1) if scales else used.any(dim=0).nonzero()[:, 0]
-    gathers = scales or 2 * len(rows) <= columns.count
-    if scales:
-        mixing = mixing.sum(dim=1, keepdim=True)
-    elif gathers:
-        mixing = mixing[:, rows]
-    index, factors = columns.operand(rows), columns.operand(mixing)
-
-    def mix(block: Block) -> Block:
-        block = block[index] if gathers else block
-        if picks:
-            return block
-        block = widened(block) if extreme else block
-        result = factors * block if scales else factors @ block
-        return library(result).asarray(result, dtype=library(result).float32)
-
-    return mix
 
 
 def _products(wide: Block) -> Block:
