@@ -67,6 +67,8 @@ class Defense(Method):
     """Whether it remembers clients by id, and so cannot follow a stage that mixes."""
     sums_rows: ClassVar[bool] = False
     """Whether it adds the accepted rows into its memory, where no aggregator can shield it."""
+    filters_by_weight: ClassVar[bool] = False
+    """Whether its `aggregate` defends by weights of zero, which reject rows as a filter does."""
     suspect_score: ClassVar[Literal["high", "low"]] = "high"
     """Which end of its verdict's scores is the suspect one."""
     poisson_sampling: ClassVar[bool] = False

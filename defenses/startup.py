@@ -78,7 +78,8 @@ def check_stages(stages: Sequence[Defense]) -> None:
 def _check_pairs(stages: Sequence[Defense]) -> None:
     summing = next((stage.name for stage in stages if stage.sums_rows), None)
     for stage in stages:
-        if summing and stage.defends and (stage.mixes or stage.overrides("aggregate")):
+        combines = stage.overrides("aggregate") and not stage.filters_by_weight
+        if summing and stage.defends and (stage.mixes or combines):
             raise InputError(
                 f"{summing} adds every accepted update to its memory, so an attacker would reach "
                 f"the model past {stage.name}, which does not reject what it leaves out. Put a "

@@ -31,6 +31,7 @@ class FoolsGold(Defense):
 
     needs = ("head",)
     tracks_clients = True
+    filters_by_weight = True
     search_ranges = {"history": Choice("head", "full_unit"), "divide": Choice("count", "sum")}
     revision = 2
     assumes = "Attackers collude, and honest clients' data differ."
