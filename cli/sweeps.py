@@ -1,5 +1,6 @@
-"""`sweep` and `report`."""
+"""`sweep`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +11,7 @@ from . import terminal
 from .arguments import Plugins, flag, load_plugins
 
 if TYPE_CHECKING:
-    from ..studies.sweeps.scheduler import Ended
+    from ..studies.sweeps.batch import RunEnded
 
 
 def sweep(
@@ -34,6 +35,9 @@ def sweep(
     ] = None,
     gpus: Annotated[str | None, flag("gpus", "Spread cells over these GPUs.", "0,1")] = None,
     shard: Annotated[str | None, flag("shard", "Run part I of N, counted from 0.", "I/N")] = None,
+    no_controls: Annotated[
+        bool, flag("no-controls", "Leave out the runs that give net ASR and the FedAvg check.")
+    ] = False,
     plugin: Plugins = None,
 ) -> None:
     """Run a grid of experiments. The same command skips finished cells and resumes the rest."""
@@ -47,36 +51,43 @@ def sweep(
     print(f"{asked.name}: {len(asked.points())} cells ({sizes}).", flush=True)
     load_plugins(plugin)
 
+    from ..studies.sweeps.batch import BatchRunner
     from ..studies.sweeps.runner import SweepRunner
 
-    campaign = SweepRunner(asked, out or Path("runs", asked.name), machine, timing=dry_run)
-    cells = sum(job.folder.startswith("cells") for job in campaign.pending)
-    print(
-        f"All are valid. {f'Shard {shard} has' if shard else 'They are'} {len(campaign.mine)} "
-        f"distinct runs, of which {len(campaign.mine) - cells} are finished. To run: {cells} cells "
-        f"and {len(campaign.pending) - cells} pretraining runs, {len(campaign.slots)} at a time.",
-        flush=True,
-    )
-    if dry_run:
-        seconds = campaign.seconds()
+    with BatchRunner(out or Path("runs", asked.name), machine) as batch:
+        asked = replace(asked, controls=False) if no_controls else asked
+        runner = SweepRunner(asked, batch, machine, timing=dry_run)
+        left = {run.folder for run in runner.pending}
+        cells = sum(run.folder in left for run in runner.cells)
+        first = sum(run.kind == "pretrained" for run in runner.pending)
         print(
-            f"Estimate: {seconds / 3600:.2f} hours ({seconds / 60:,.0f} min), from training "
-            "and evaluation as timed here. Trigger searches and heavy defenses add to it."
+            f"All are valid. {f'Shard {shard} has' if shard else 'They are'} {len(runner.cells)} "
+            f"distinct runs, of which {len(runner.cells) - cells} are finished. To run: {cells} "
+            f"cells and {first} pretraining runs, with {len(left) - cells - first} controls, "
+            f"{len(batch.slots)} at a time.",
+            flush=True,
         )
-        return
-    failed = campaign.run(_show)
+        if dry_run:
+            seconds = batch.seconds(runner.pending)
+            print(
+                f"Estimate: {seconds / 3600:.2f} hours ({seconds / 60:,.0f} min), from training "
+                "and evaluation as timed here. Trigger searches and heavy defenses add to it."
+            )
+            return
+        failed = runner.run(_show)
 
     from ..studies.report.writing import write_reports
 
-    with campaign.directory.turn():
-        terminal.print_report(*write_reports([campaign.directory.path]))
+    with batch.directory.turn():
+        terminal.print_report(*write_reports([batch.directory.path]))
     if failed:
         raise RunError(
-            f"{len(failed)} of the runs failed. See {campaign.directory.log(failed[0].job.folder)} "
+            f"{len(failed)} of the runs failed. See {batch.directory.log(failed[0].run.folder)} "
             "and the logs beside it. The same command tries them again."
         )
 
 
-def _show(ended: "Ended") -> None:
-    outcome = f"FAILED: {ended.failure}" if ended.failure else f"{ended.seconds:.1f} s"
-    print(f"[{ended.place}/{ended.total}] {ended.job.title}  {outcome}", flush=True)
+def _show(ended: "RunEnded") -> None:
+    result = ended.result
+    outcome = f"FAILED: {result.failure}" if result.failure else f"{result.seconds:.1f} s"
+    print(f"[{ended.place}/{ended.total}] {ended.run.title}  {outcome}", flush=True)

@@ -1,7 +1,6 @@
 """Files that survive a crash whole, and enough descriptors for a large federation."""
 
 import os
-import resource
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,6 +28,8 @@ def sync_folder(path: Path) -> None:
 
 def allow_many_open() -> None:
     """Each client costs descriptors, and shells allow as few as 256 unless asked."""
+    import resource  # Windows lacks it, and must be able to read results
+
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = 1 << 15 if hard == resource.RLIM_INFINITY else hard
     with suppress(ValueError, OSError):

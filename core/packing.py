@@ -19,13 +19,13 @@ State = dict[Any, Any]
 def pack(tree: Any) -> bytes:
     tensors: dict[str, torch.Tensor] = {}
 
-    def store(tensor: torch.Tensor) -> str:
-        key = str(len(tensors))
+    def store(part: torch.Tensor | bytes) -> str:
+        key, tensor = str(len(tensors)), as_tensor(part)
         tensors[key] = tensor.detach().to("cpu", memory_format=torch.contiguous_format, copy=True)
         return key
 
     outline = json.dumps(to_outline(tree, store)).encode()
-    return safetensors.torch.save({**tensors, "outline": _as_tensor(outline)})
+    return safetensors.torch.save({**tensors, "outline": as_tensor(outline)})
 
 
 def unpack(data: bytes) -> Any:
@@ -37,12 +37,10 @@ def unpack(data: bytes) -> Any:
         raise ValueError(f"not packed state: {error}") from error
 
 
-def to_outline(tree: Any, store: Callable[[torch.Tensor], Any]) -> Any:
-    """The tree as JSON values, with each tensor replaced by the reference that `store` gives."""
-    if isinstance(tree, torch.Tensor):
-        return {"tensor": store(tree)}
-    if isinstance(tree, bytes):
-        return {"bytes": store(_as_tensor(tree))}
+def to_outline(tree: Any, store: Callable[[torch.Tensor | bytes], Any]) -> Any:
+    """The tree as JSON values, with the reference that `store` gives for each tensor and bytes."""
+    if isinstance(tree, torch.Tensor | bytes):
+        return {"bytes" if isinstance(tree, bytes) else "tensor": store(tree)}
     if isinstance(tree, Mapping):
         return {"items": [[key, to_outline(value, store)] for key, value in tree.items()]}
     if isinstance(tree, list | tuple):
@@ -62,5 +60,7 @@ def from_outline(outline: Any, fetch: Callable[[Any], torch.Tensor]) -> Any:
     return {key: from_outline(value, fetch) for key, value in outline["items"]}
 
 
-def _as_tensor(data: bytes) -> torch.Tensor:
+def as_tensor(data: torch.Tensor | bytes) -> torch.Tensor:
+    if isinstance(data, torch.Tensor):
+        return data
     return torch.from_numpy(np.frombuffer(data, dtype=np.uint8).copy())

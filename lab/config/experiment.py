@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from ...attacks.config import AttackConfig
 from ...core.devices import device_name
-from ...core.options import Neutral, Options
+from ...core.options import Neutral, Options, Role
 from ...core.recipe import Recipe
 from ...defenses.base import Defense
 from ...defenses.registry import DEFENSES
@@ -19,24 +19,30 @@ MAX_ROUNDS = 1_000_000
 
 
 class Clients(Options):
-    population: int | Literal["auto"] = Field(
+    population: Annotated[int | Literal["auto"], Role.TASK] = Field(
         40, description="Logical clients, or `auto` for as many as have joined."
     )
-    per_round: int = Field(20, ge=1, description="Clients invited to a round.")
-    processes: int | None = Field(
+    per_round: Annotated[int, Role.TRAINING] = Field(
+        20, ge=1, description="Clients invited to a round."
+    )
+    processes: Annotated[int | None, Role.HOSTING] = Field(
         None, ge=1, le=MAX_WORKERS, description="Worker processes; one for each client if null."
     )
-    device: tuple[str, ...] = Field(
+    device: Annotated[tuple[str, ...], Role.HOSTING] = Field(
         ("cpu",), min_length=1, description="`cpu`, `auto`, or the GPUs to spread processes over."
     )
-    profile: Profile | None = Field(None, description="Emulated devices; the real ones if null.")
-    start_method: Literal["auto", "fork", "spawn"] = Field(
+    profile: Annotated[Profile | None, Role.RACE] = Field(
+        None, description="Emulated devices; the real ones if null."
+    )
+    start_method: Annotated[Literal["auto", "fork", "spawn"], Role.HOSTING] = Field(
         "auto", description="How `fedsiege run` starts processes: fork on Linux, else spawn."
     )
-    settle: float = Field(
+    settle: Annotated[float, Role.HOSTING] = Field(
         10, gt=0, description="With `population: auto`, seconds without a join that end enrolment."
     )
-    join_timeout: float = Field(300, gt=0, description="Seconds to wait for all to be ready.")
+    join_timeout: Annotated[float, Role.HOSTING] = Field(
+        300, gt=0, description="Seconds to wait for all to be ready."
+    )
 
     @field_validator("population", mode="before")
     @classmethod
@@ -71,35 +77,45 @@ class Server(Options):
 
 
 class Experiment(Options):
-    seed: int = Field(0, ge=0, lt=2**63, description="Keys every random draw.")
-    rounds: int = Field(50, ge=1, le=MAX_ROUNDS, description="The last round's number.")
-    device: str = Field("auto", description="The server's: `auto`, `cpu`, `cuda` or `cuda:N`.")
-    engine: Annotated[Literal["processes", "simulated"], Neutral("processes")] = Field(
+    seed: Annotated[int, Role.SEED] = Field(
+        0, ge=0, lt=2**63, description="Keys every random draw."
+    )
+    rounds: Annotated[int, Role.LENGTH] = Field(
+        50, ge=1, le=MAX_ROUNDS, description="The last round's number."
+    )
+    device: Annotated[str, Role.HOSTING] = Field(
+        "auto", description="The server's: `auto`, `cpu`, `cuda` or `cuda:N`."
+    )
+    engine: Annotated[Literal["processes", "simulated"], Neutral("processes"), Role.CLOCK] = Field(
         "processes", description="Real processes on the wall clock, or one on a virtual clock."
     )
-    compat: Literal["backfed"] | None = Field(
+    compat: Annotated[Literal["backfed"] | None, Role.SERVER] = Field(
         None, description="`backfed` restores BackFed's own defaults where ours differ."
     )
-    init: str | None = Field(None, description="A run directory or safetensors file to start from.")
-    replay: str | None = Field(
+    init: Annotated[str | None, Role.ORIGIN] = Field(
+        None, description="A run directory or safetensors file to start from."
+    )
+    replay: Annotated[str | None, Role.ORIGIN] = Field(
         None, description="A run whose admissions replace the clock. `fedsiege replay` sets it."
     )
-    evaluate_every: int | None = Field(
+    evaluate_every: Annotated[int | None, Role.MEASUREMENT] = Field(
         1, ge=1, description="Rounds between evaluations. The last is always one; null for none."
     )
-    checkpoint_every: int | None = Field(
+    checkpoint_every: Annotated[int | None, Role.HOSTING] = Field(
         1, ge=1, description="Rounds between checkpoints. The last is always one; null for none."
     )
-    report: bool = Field(True, description="Write report.html when the run ends.")
-    task: TaskConfig = Field(default={}, validate_default=True)
+    report: Annotated[bool, Role.HOSTING] = Field(
+        True, description="Write report.html when the run ends."
+    )
+    task: Annotated[TaskConfig, Role.TASK] = Field(default={}, validate_default=True)
     clients: Clients = Clients()
-    training: Recipe = Recipe()
-    admission: Admission = Admission()
-    attack: AttackConfig = Field(default=None, validate_default=True)
-    defense: tuple[Annotated[Defense, DEFENSES], ...] = Field(
+    training: Annotated[Recipe, Role.TRAINING] = Recipe()
+    admission: Annotated[Admission, Role.RACE] = Admission()
+    attack: Annotated[AttackConfig, Role.ATTACK] = Field(default=None, validate_default=True)
+    defense: Annotated[tuple[Annotated[Defense, DEFENSES], ...], Role.SERVER] = Field(
         default="fedavg", validate_default=True, description="One defense, or a pipeline of them."
     )
-    server: Server = Server()
+    server: Annotated[Server, Role.SERVER] = Server()
 
     _device = field_validator("device", mode="before")(device_name)
 
@@ -127,6 +143,16 @@ class Experiment(Options):
     @property
     def processes(self) -> int:
         return min(self.clients.processes or self.population, self.population)
+
+    @property
+    def timed(self) -> bool:
+        """Whether a clock decides which updates count."""
+        return self.admission.timed
+
+    @property
+    def races_processes(self) -> bool:
+        """Whether other work on the machine could change its result."""
+        return self.timed and self.engine == "processes"
 
     @property
     def leaves_out(self) -> bool:

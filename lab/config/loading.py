@@ -8,20 +8,39 @@ from pydantic import ValidationError
 
 from ...core.errors import InputError, suggest
 from ...core.options import explain
+from ..records.stored import StoredRun
 from .experiment import Clients, Experiment
-from .overrides import Overrides, apply
+from .overrides import Overrides, apply, split_word
 from .presets import DEFAULT_PRESET, presets
+from .releases import with_neutral
 from .yaml_text import read_yaml
 
 
 def load_experiment(source: str | Path | None, overrides: Overrides = ()) -> Experiment:
     """`source` is a preset's name, a YAML file, or a run directory."""
     source = DEFAULT_PRESET if source is None else source
-    tree = read_yaml(_locate(str(source)))
+    keys = set(overrides if isinstance(overrides, Mapping) else dict(map(split_word, overrides)))
+    tree = read_settings(_locate(str(source)), to_change=bool(keys) and "replay" not in keys)
     if not isinstance(tree, dict):
         found = "nothing" if tree is None else f"{tree!r:.60}"
         raise InputError(f"{source}: expected settings such as `rounds: 50`, found {found}.")
     return validate(_fit_round(tree, overrides), str(source))
+
+
+def read_settings(path: Path, to_change: bool) -> Any:
+    """A file's tree. A stored run's gets the keys that came after it, at their neutral values.
+
+    A stored attack holds the recipe and the sizes that its methods settled on. If the tree is
+    `to_change`, these are left open again, so that they follow a new trigger, task or seed.
+    """
+    tree = read_yaml(path)
+    is_stored = path.name == "experiment.yaml" and path.with_name("manifest.json").exists()
+    if not (is_stored and isinstance(tree, dict)):
+        return tree
+    run = StoredRun(path.parent)
+    if to_change and tree.get("attack") == run.config["attack"]:
+        tree["attack"] = run.manifest.get("attack_as_given", tree["attack"])
+    return with_neutral(tree)
 
 
 def validate(tree: Mapping[str, Any], where: str) -> Experiment:

@@ -21,11 +21,11 @@ from ...core.errors import InputError
 from ...core.files import replace_file
 from ...server.checkpoint import Checkpoint
 from ..config.experiment import Experiment
+from ..config.releases import revisions
 from ..config.yaml_text import dump_yaml
 from .stored import FORMAT_VERSION, Row, StoredRun
 
 ROUND_LOGS = ("rounds", "updates")
-_RESULTS = ("summary.json", "model.safetensors", "exhibits.safetensors", "report.html")
 
 
 class Records:
@@ -68,7 +68,8 @@ class Records:
         self._key_file.parent.mkdir(exist_ok=True)
         self.key = secrets.token_bytes(32)
         replace_file(self._key_file, self.key, 0o600)
-        self.describe(experiment, format_version=FORMAT_VERSION, created=_now(), **_machine())
+        facts = {"created": _now(), **_machine(), "revisions": revisions(experiment.tree())}
+        self.describe(experiment, format_version=FORMAT_VERSION, **facts)
 
     def reopen(self) -> None:
         self.manifest = StoredRun(self.path).manifest
@@ -81,9 +82,18 @@ class Records:
             events.truncate(events.read().rfind(b"\n") + 1)
 
     def describe(self, experiment: Experiment, **facts: Any) -> None:
-        text = dump_yaml(experiment.tree())
-        replace_file(self.path / "experiment.yaml", text.encode())
-        self.manifest |= facts
+        """While a finished run is extended, the manifest keeps the rounds of its results."""
+        tree = experiment.tree()
+        replace_file(self.path / "experiment.yaml", dump_yaml(tree).encode())
+        if (self.path / "summary.json").exists():
+            tree["rounds"] = StoredRun(self.path).summary["rounds"]
+        self.manifest |= facts | {"experiment": tree}
+        self.write_json("manifest.json", self.manifest)
+
+    def replace_summary(self, summary: Row) -> None:
+        """For a run that was extended."""
+        self.write_json("summary.json", summary)
+        self.manifest["experiment"]["rounds"] = summary["rounds"]
         self.write_json("manifest.json", self.manifest)
 
     def write_json(self, name: str, value: Row) -> None:
@@ -114,8 +124,6 @@ class Records:
                     f"{self._log(log)} is shorter than when it was checkpointed. Restore it from "
                     "a copy, or start a new run."
                 )
-        for name in _RESULTS:
-            (self.path / name).unlink(missing_ok=True)
         for log in ROUND_LOGS:
             os.truncate(self._log(log), lengths.get(log, 0))
 
@@ -130,6 +138,10 @@ class Records:
         if self._made:
             with suppress(OSError):
                 self.path.rmdir()
+
+    def forget_key(self) -> None:
+        """No worker rejoins a finished run, and people share those."""
+        self._key_file.unlink(missing_ok=True)
 
     def close(self) -> None:
         os.close(self._lock)

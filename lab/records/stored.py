@@ -39,8 +39,11 @@ class StoredRun:
 
     @cached_property
     def config(self) -> Row:
-        """The resolved experiment as plain values. Reading it needs none of the run's plugins."""
-        tree = read_yaml(self.path / "experiment.yaml")
+        """The values in force, as plain values. Reading them needs none of the run's plugins.
+
+        They come from the manifest, so an edit to experiment.yaml relabels nothing.
+        """
+        tree = self.manifest.get("experiment") or read_yaml(self.path / "experiment.yaml")
         if not isinstance(tree, dict) or not {"seed", "attack", "defense"} <= tree.keys():
             raise InputError(f"{self.path / 'experiment.yaml'} is damaged. Restore it from a copy.")
         return tree

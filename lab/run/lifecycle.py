@@ -12,12 +12,14 @@ from ...core.devices import find_devices
 from ...core.errors import InputError, RunError, Terminated
 from ...core.packing import State
 from ..config.experiment import Experiment
+from ..config.releases import revisions
 from ..records.directory import Records
+from ..records.provenance import outdated
 from ..records.stored import StoredRun
 from . import warm_start
 from .floors import starting_asr
 from .parts import RunParts, build_parts
-from .resuming import open_run
+from .resuming import has_finished, open_run
 from .weights import load_weights
 
 log = logging.getLogger(__name__)
@@ -31,10 +33,11 @@ def carry_out(
     records = Records(out)
     try:
         experiment = open_run(records, asked, resume)
-        if StoredRun(out).summary.get("rounds") == experiment.rounds:
+        if has_finished(out) and StoredRun(out).summary["rounds"] == experiment.rounds:
             log.info("the run in %s has finished already", out)
         else:
             engine(experiment, records)
+        records.forget_key()
     except Terminated:
         raise
     except BaseException as error:
@@ -58,11 +61,25 @@ def starting_point(experiment: Experiment, records: Records) -> tuple[RunParts, 
                 f"cannot resume {records.path}: the data is not what the run began with. "
                 "Point task.path at the original, or start a new run."
             )
-        return parts, records.checkpoint.load()
+        state = records.checkpoint.load()
+        # The first release kept no copy of its settings to check experiment.yaml against.
+        if "experiment" not in records.manifest and state["defense"].keys() - parts.pipeline.stages:
+            raise InputError(
+                f"cannot resume {records.path}: it was trained under "
+                f"{'+'.join(state['defense'])}, which is not what its experiment.yaml says. Undo "
+                "the edit, or start a new run."
+            )
+        for method in outdated(StoredRun(records.path)):
+            log.warning("the %s has changed since this run began, and the rest will differ", method)
+        return parts, state
     earlier = warm_start.predecessor(experiment)
     data_seed = earlier.manifest["data_seed"] if earlier else experiment.seed
     parts = build_parts(experiment, data_seed)
-    records.manifest |= {"data_seed": data_seed, "data_digest": parts.data_digest()}
+    records.manifest |= {
+        "data_seed": data_seed,
+        "data_digest": parts.data_digest(),
+        "revisions": revisions(experiment.tree()),
+    }
     if earlier:
         records.manifest["init_digest"] = earlier.digest()
     elif experiment.init:
@@ -74,10 +91,11 @@ def starting_point(experiment: Experiment, records: Records) -> tuple[RunParts, 
 
 
 def describe(parts: RunParts, records: Records) -> None:
-    """Store the experiment, and what its parts came to."""
+    """Store the values in force, and what its parts came to."""
     experiment, model, device = parts.experiment, parts.model, parts.model.device
+    records.manifest.setdefault("attack_as_given", experiment.attack.model_dump(mode="json"))
     records.describe(
-        experiment,
+        experiment.model_copy(update={"attack": parts.attack.config_in_force()}),
         device=torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
         parameters=model.layout.trainable,
         samples=[len(share) for share in parts.shares],

@@ -26,18 +26,25 @@ Reporter = Callable[[Path, Row], None]
 def write_results(
     parts: RunParts, records: Records, predict: Predictor, recall: Recall, reporter: Reporter | None
 ) -> None:
-    """`parts.model` holds the final model. The summary comes last, and marks the run finished."""
-    path = records.path
-    replace_file(path / "model.safetensors", safetensors.torch.save(parts.model.state_dict()))
-    clients = held_out(parts, predict)
-    summary = summarise(parts.experiment, StoredRun(path), floors(parts, predict), clients)
+    """`parts.model` holds the final model. The summary comes last, and marks the run finished.
+
+    Whatever runs the model comes first, so that a failure there leaves earlier results whole.
+    """
+    path, clients, lowest = records.path, held_out(parts, predict), floors(parts, predict)
+    sites: Row = {}
     if parts.task.info.kind == "forecasting":
         try:
-            summary["sites"] = site_errors(parts.task.info, predict, parts.data.test)
+            sites = {"sites": site_errors(parts.task.info, predict, parts.data.test)}
         except Diverged:
-            summary["sites"] = None
-    exhibits = gather_exhibits(parts, predict, recall) | {"fairness": clients}
-    replace_file(path / "exhibits.safetensors", pack(exhibits))
+            sites = {"sites": None}
+    exhibits = pack(gather_exhibits(parts, predict, recall) | {"fairness": clients})
+    records.sync()
+    replace_file(path / "model.safetensors", safetensors.torch.save(parts.model.state_dict()))
+    replace_file(path / "exhibits.safetensors", exhibits)
+    summary = summarise(parts.experiment, StoredRun(path), lowest, clients) | sites
+    if (path / "summary.json").exists():
+        records.replace_summary(summary)
+        (path / "report.html").unlink(missing_ok=True)
     if parts.experiment.report and reporter:
         reporter(path, summary)
     records.write_json("summary.json", summary)

@@ -1,36 +1,38 @@
 """`init`: starting from a saved model, or from where another run stands."""
 
-import hashlib
 import json
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...core.errors import InputError
+from ...core.options import Role
 from ...core.packing import State
 from ...server.checkpoint import Checkpoint
 from ..config.experiment import Experiment
-from ..config.keys import INCIDENTAL
-from ..config.loading import differences, load_experiment
-from ..config.overrides import apply
+from ..config.identity import deciding_settings, digest
+from ..config.loading import differences, validate
+from ..config.roles import role_of
+from ..records.provenance import as_given, changes, stored_experiment
 from ..records.stored import Row, StoredRun
 from .parts import RunParts
-
-_CARRIED_ON = ("task.dataset", "task.model", "task.partition", "task.root_samples")
 
 
 @dataclass(frozen=True)
 class Predecessor:
     """The run that `init` names."""
 
-    experiment: Experiment
-    manifest: Row
+    run: StoredRun
     state: State
+
+    @property
+    def manifest(self) -> Row:
+        return self.run.manifest
 
     def digest(self) -> str:
         """The same for runs that differ only in their seed."""
-        tree = apply(self.experiment.tree(), dict.fromkeys(sorted(INCIDENTAL | {"seed", "init"})))
-        identity = [tree, self.manifest.get("init_digest")]
-        return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+        settings = deciding_settings(validate(as_given(self.run), str(self.run.path)))
+        return digest(settings | {"seed": None, "init": None}, self.manifest.get("init_digest"))
 
 
 def predecessor(experiment: Experiment) -> Predecessor | None:
@@ -41,16 +43,19 @@ def predecessor(experiment: Experiment) -> Predecessor | None:
         raise InputError(
             f"init: {path} does not exist. Give a run directory or a safetensors file."
         )
-    manifest, earlier = StoredRun(path).manifest, load_experiment(path)
-    checkpoint = Checkpoint(path / "checkpoint")
-    if not checkpoint.exists():
-        raise InputError(f"init: {path} has no checkpoint. Give its model.safetensors instead.")
-    for key, (old, new) in differences(earlier.tree(), experiment.tree()).items():
-        if key.startswith((*_CARRIED_ON, "clients.population")):
+    run, checkpoint = StoredRun(path), Checkpoint(path / "checkpoint")
+    weights = shlex.quote(f"init={path / 'model.safetensors'}")
+    if not checkpoint.exists() or checkpoint.round() < run.summary.get("rounds", 0):
+        raise InputError(
+            f"init: {path} has no checkpoint of its last round. Take its weights with {weights}."
+        )
+    stored = stored_experiment(run).tree()
+    for key, (old, new) in differences(stored, experiment.tree()).items():
+        if role_of(key) is Role.TASK:
             raise InputError(
                 f"init: {path} has {key}={json.dumps(old):.120}, and this experiment has "
                 f"{json.dumps(new):.120}. A warm start keeps the task and its partition. Set the "
-                f"same, or take the weights alone with init={path / 'model.safetensors'}."
+                f"same, or take the weights alone with {weights}."
             )
     state = checkpoint.load()
     if experiment.rounds <= state["round"]:
@@ -58,12 +63,13 @@ def predecessor(experiment: Experiment) -> Predecessor | None:
             f"init: {path} stands at round {state['round']}, and the count carries on from there. "
             f"Set rounds to the last round's number, which is above {state['round']}."
         )
-    return Predecessor(earlier, manifest, state)
+    return Predecessor(run, state)
 
 
 def inherit(earlier: Predecessor, parts: RunParts) -> State:
     """A checkpoint's state that holds what still applies to the new experiment."""
-    old, new, state = earlier.experiment, parts.experiment, earlier.state
+    old, new, state = stored_experiment(earlier.run), parts.experiment, earlier.state
+    same_attack = all(role_of(key) is not Role.ATTACK for key in changes(earlier.run, new))
     if earlier.manifest["data_digest"] != parts.data_digest() and (
         old.task.test_samples == new.task.test_samples
     ):
@@ -82,6 +88,6 @@ def inherit(earlier: Predecessor, parts: RunParts) -> State:
         "calibration": {},
         "observer": {
             "constants": state["observer"]["constants"],
-            "coalition": state["observer"]["coalition"] if old.attack == new.attack else {},
+            "coalition": state["observer"]["coalition"] if same_attack else {},
         },
     }

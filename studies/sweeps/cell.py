@@ -1,16 +1,12 @@
-"""One run of a sweep, in its own process."""
+"""One run of a sweep or an audit, as an executor's process carries it out."""
 
-import fcntl
 import logging
-import multiprocessing
 import os
 import shutil
-import signal
 import sys
-import tempfile
-import threading
 import time
-from collections.abc import Mapping
+import traceback
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,53 +14,101 @@ import threadpoolctl
 import torch
 
 from ...core import plugins
-from ...core.errors import RunError
-from ...lab.config.loading import load_experiment, validate
+from ...core.errors import FedsiegeError, InputError
+from ...lab.config.loading import validate
 from ...lab.engines.choice import run_experiment
 from ...lab.engines.processes.serving import Hosting
-from ...lab.records.stored import Row
-from ...server.checkpoint import Checkpoint
+from ...lab.records.stored import Row, StoredRun
+from ...lab.run.resuming import can_go_on
 from ...server.listener import Network
 from ..report import write_report
 from .directory import SweepDirectory
+from .locks import holding, machine_turn
 
 log = logging.getLogger(__name__)
 
-_POLL_S = 0.1
-_GRACE_S = 3
+
+@dataclass(frozen=True)
+class CellSpec:
+    """All that a process needs, as plain values. Paths are absolute.
+
+    Attributes:
+        tree: The experiment.
+        is_pretraining: Whether other runs start from its checkpoint.
+        gpu: The one that it may see, as CUDA_VISIBLE_DEVICES names it.
+    """
+
+    directory: Path
+    folder: str
+    tree: dict[str, Any]
+    plugin_files: tuple[str, ...]
+    plugin_hashes: dict[str, str]
+    is_pretraining: bool = False
+    gpu: str | None = None
 
 
-def run_cell(
-    directory: SweepDirectory,
-    folder: str,
-    tree: dict[str, Any],
-    plugin_hashes: Mapping[str, str],
-    gpu: str | None,
-) -> None:
-    """Run or resume `tree` in the folder, unless another process finishes it first."""
-    _write_to(directory.log(folder))
-    _hold(directory.lock(folder), fcntl.LOCK_EX)
-    if directory.is_finished(folder):
+@dataclass(frozen=True)
+class CellResult:
+    """`failure` is None if the run in `path` has finished.
+
+    Attributes:
+        refused: The failure is an `InputError`: these settings cannot run.
+        seconds: 0 if it had finished before.
+    """
+
+    path: Path
+    failure: str | None = None
+    refused: bool = False
+    seconds: float = 0
+
+    @property
+    def summary(self) -> Row:
+        """Empty after a failure."""
+        return {} if self.failure else StoredRun(self.path).summary
+
+
+def run_cell(spec: CellSpec) -> CellResult:
+    """Run or resume it, unless another process finishes it first. It takes this process over."""
+    directory, began = SweepDirectory(spec.directory), time.monotonic()
+    failure, refused = None, False
+    try:
+        _write_to(directory.log(spec.folder))
+        with holding(directory.lock(spec.folder)):
+            _carry_out(spec, directory)
+    except FedsiegeError as error:
+        failure, refused = str(error), isinstance(error, InputError)
+    except Exception as error:  # noqa: BLE001 - a plugin's bug must fail only its own cell
+        traceback.print_exc()
+        failure = f"{type(error).__name__}: {error}"
+    return CellResult(spec.directory / spec.folder, failure, refused, time.monotonic() - began)
+
+
+def _carry_out(spec: CellSpec, directory: SweepDirectory) -> None:
+    out, tree = spec.directory / spec.folder, spec.tree
+    if directory.is_finished(spec.folder) and (not spec.is_pretraining or can_go_on(out)):
         return
-    directory.clear_failure(folder)
-    experiment, out = validate(tree, folder), directory.path / folder
-    plugins.require(plugin_hashes, experiment, holder="the sweep")
-    if Checkpoint(out / "checkpoint").exists():
-        tree["init"] = load_experiment(out).init  # the sweep's directory may have been moved
+    directory.clear_failure(spec.folder)
+    if spec.gpu is not None:
+        os.environ["CUDA_VISIBLE_DEVICES"] = spec.gpu
+    plugins.add(spec.plugin_files)
+    if can_go_on(out) and not directory.was_cut_off(spec.folder):
+        tree = tree | {"init": _start_of(out, tree["init"])}
+    elif (out / "summary.json").exists() or (out / "checkpoint" / "manifest.json").exists():
+        log.warning("it cannot be continued, and is moved to %s", directory.set_aside(spec.folder))
     elif out.exists():
         shutil.rmtree(out)
-    if gpu is not None:
-        os.environ["CUDA_VISIBLE_DEVICES"] = gpu
-        tree["device"] = tree["clients"]["device"] = "cuda"
-    if not experiment.admission.timed:
-        tree["clients"]["processes"] = experiment.clients.processes or 1
-    _claim_machine(alone=experiment.admission.timed)
+    experiment = validate(tree, spec.folder)
+    plugins.require(spec.plugin_hashes, experiment, holder="the sweep")
     # With one thread, no result depends on --jobs or on the machine's size.
     torch.set_num_threads(1)
     threadpoolctl.threadpool_limits(1)
-    run_experiment(
-        validate(tree, folder), out, True, Hosting(Network(), _show, write_report), _end_with_sweep
-    )
+    with machine_turn(alone=experiment.races_processes):
+        run_experiment(experiment, out, True, Hosting(Network(), _show, write_report), lambda: None)
+
+
+def _start_of(run: Path, asked: str | None) -> str | None:
+    """The sweep's directory may have been moved, and a run with a checkpoint reads no `init`."""
+    return asked and str(StoredRun(run).config["init"])
 
 
 def _show(row: Row, last: int) -> None:
@@ -76,41 +120,3 @@ def _write_to(path: Path) -> None:
     for stream in (1, 2):
         os.dup2(descriptor, stream)
     sys.stdout = sys.stderr = open(descriptor, "w", 1, "utf-8", "replace")  # noqa: SIM115
-
-
-def _claim_machine(alone: bool) -> None:
-    """A timed run waits for this user's other cells, of any sweep, and holds new ones back."""
-    stem = Path(tempfile.gettempdir()) / f"fedsiege-{os.getuid()}"
-    queue = _hold(stem.with_suffix(".queue"), fcntl.LOCK_EX)
-    _hold(stem.with_suffix(".cells"), fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
-    os.close(queue)
-
-
-def _hold(path: Path, mode: int) -> int:
-    """A lock that lasts until this process and its children end, however they end."""
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
-    parent, said = multiprocessing.parent_process(), False
-    while parent is None or os.getppid() == parent.pid:
-        try:
-            fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if not said:
-                log.info("waiting for the process that holds %s", path)
-            said = True
-            time.sleep(_POLL_S)
-        else:
-            return descriptor
-    raise RunError("the sweep has ended.")
-
-
-def _end_with_sweep() -> None:
-    parent = multiprocessing.parent_process()
-
-    def watch() -> None:
-        while parent and os.getppid() == parent.pid:
-            time.sleep(5 * _POLL_S)
-        os.kill(os.getpid(), signal.SIGTERM)
-        time.sleep(_GRACE_S)  # to save its last round. A defense may never return
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()

@@ -1,15 +1,16 @@
 """A sweep's directory. Several shards may write to one at the same time."""
 
-import fcntl
+import itertools
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...core.errors import InputError
 from ...core.files import replace_file
-from ...lab.records.stored import FORMAT_VERSION, Row
+from ...lab.records.damage import find_damage
+from ...lab.records.stored import FORMAT_VERSION, Row, StoredRun
+from .locks import holding
 
 INDEX = "sweep.json"
 
@@ -34,11 +35,17 @@ class SweepDirectory:
                     f"{self.path} is not empty, and holds no sweep. Give --out a new directory."
                 )
 
+    def prepare(self) -> None:
+        try:
+            (self.path / "logs").mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"--out: cannot use {self.path}: {error.strerror}.") from None
+
     def describe(self, index: Row) -> None:
         """The index lists the newest grid. Runs that it no longer needs stay where they are."""
         text = json.dumps({"format_version": FORMAT_VERSION, **index}, indent=1)
+        self.prepare()
         try:
-            (self.path / "logs").mkdir(parents=True, exist_ok=True)
             with self.turn():
                 replace_file(self.path / INDEX, text.encode())
         except OSError as error:
@@ -58,15 +65,30 @@ class SweepDirectory:
             )
         return index
 
-    @contextmanager
-    def turn(self) -> Iterator[None]:
+    def turn(self) -> AbstractContextManager[None]:
         """Keeps other shards from writing the index or the report meanwhile."""
-        with open(self.lock("sweep"), "a") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            yield
+        return holding(self.lock("sweep"))
 
     def is_finished(self, folder: str) -> bool:
-        return (self.path / folder / "summary.json").exists()
+        """Whether it holds whole results."""
+        path = self.path / folder
+        whole = (path / "summary.json").exists() and not find_damage(path)
+        return whole and not self.was_cut_off(folder)
+
+    def was_cut_off(self, folder: str) -> bool:
+        """The first release let `admission.timeout` drop clients from a run with no deadline."""
+        run = StoredRun(self.path / folder)
+        rules = ("deadline", "keep_fastest", "earliest", "lottery")
+        if "revisions" in run.manifest or any(run.config["admission"][key] for key in rules):
+            return False
+        return any(row.get("outcomes", {}).get("late") for row in run.rows("rounds"))
+
+    def set_aside(self, folder: str) -> Path:
+        """Make room for a run to begin again. Returns where what is left of it has gone."""
+        stem = self.path / "damaged" / folder.replace("/", "-")
+        stem.parent.mkdir(exist_ok=True)
+        places = (stem.with_name(f"{stem.name}-{number}") for number in itertools.count(1))
+        return (self.path / folder).rename(next(path for path in places if not path.exists()))
 
     def log(self, folder: str) -> Path:
         return self._beside(folder, "log")

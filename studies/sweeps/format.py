@@ -98,6 +98,7 @@ class SweepFile(Options):
     plugins: tuple[str, ...] = ()
     set: Changes = Field(default_factory=dict)
     pretrain: Any = None
+    controls: bool | None = None
     grid: dict[str, Any] = Field(default_factory=dict)
     exclude: tuple[dict[str, Any], ...] = ()
     report: TableLayout = TableLayout()

@@ -51,6 +51,7 @@ class Sweep:
     exclude: tuple[dict[str, Any], ...] = ()
     layout: TableLayout = field(default_factory=TableLayout)
     published: Published | None = None
+    controls: bool = True
 
     def points(self) -> list[Point]:
         if not self.axes:
@@ -162,6 +163,7 @@ def _read(source: str, folder: Path, within: tuple[Path, ...]) -> Sweep:
         exclude=file.exclude,
         layout=base.layout.model_copy(update=file.report.model_dump(exclude_unset=True)),
         published=_published(base.published, file.published, source),
+        controls=base.controls if file.controls is None else file.controls,
     )
     # What a base excluded may name a value that this file has dropped.
     _check_names(sweep, {name: set(axis) for name, axis in sweep.axes.items()})

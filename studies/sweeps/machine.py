@@ -32,16 +32,21 @@ class Machine:
             raise InputError(
                 f"--shard is I/N with I from 0 to N - 1, as in 0/2 and 1/2. Found {shard!r:.40}."
             )
-        return cls(jobs, _visible(gpus) if gpus else (), int(match[1]), int(match[2]))
+        return cls(jobs, visible_gpus(gpus) if gpus else (), int(match[1]), int(match[2]))
 
-    def slots(self, run_bytes: int, free_bytes: int) -> list[str | None]:
-        """One entry for each run at a time, which holds its GPU if it has one."""
-        fitting = max(1, free_bytes // (run_bytes + _RUN_BYTES))
-        count = self.jobs or min(len(self.gpus) or _cores(), fitting)
-        return [self.gpus[slot % len(self.gpus)] if self.gpus else None for slot in range(count)]
+    def slots(
+        self, run_bytes: int, free_bytes: int, wanted: tuple[str, ...] = ()
+    ) -> list[str | None]:
+        """One entry for each run at a time, which holds its GPU if it has one.
+
+        `wanted` are the GPUs that the experiments ask for, which count if `--gpus` named none.
+        """
+        gpus, fitting = self.gpus or wanted, max(1, free_bytes // (run_bytes + _RUN_BYTES))
+        count = self.jobs or min(len(gpus) or _cores(), fitting)
+        return [gpus[slot % len(gpus)] if gpus else None for slot in range(count)]
 
 
-def _visible(text: str) -> tuple[str, ...]:
+def visible_gpus(text: str) -> tuple[str, ...]:
     """A scheduler such as Slurm may have granted some GPUs only. The numbers count within them."""
     numbers = [word.strip().removeprefix("cuda:") for word in text.split(",")]
     if not all(re.fullmatch(r"\d{1,3}", number) for number in numbers):

@@ -1,9 +1,6 @@
 """From the grid's points to validated cells, and the runs that they need."""
 
-import hashlib
-import json
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,20 +8,29 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ...core import plugins
-from ...core.errors import InputError
+from ...attacks.registry import STRATEGIES, TIMINGS, TRIGGERS
+from ...core.errors import InputError, suggest
 from ...core.options import explain
-from ...defenses.base import Defense
+from ...core.registry import Registry
+from ...defenses.registry import DEFENSES
 from ...lab.config.experiment import Experiment
-from ...lab.config.keys import INCIDENTAL
-from ...lab.config.loading import differences, validate
+from ...lab.config.loading import differences, read_settings, validate
 from ...lab.config.overrides import apply
-from ...lab.config.yaml_text import read_yaml
+from ...tasks.registry import DATASETS, MODELS, PARTITIONS
 from .format import Pretrain
 from .grid import Point
+from .naming import RunRequest
+from .variants import control_of, pretraining_of, undefended_of
 
-# A rerun may change these and keep its cells. Stored sweeps' folder names hash the one left out.
-_INCIDENTAL = INCIDENTAL - {"clients.settle"}
+_METHOD_KEYS: dict[str, Registry[Any]] = {
+    "attack.strategy": STRATEGIES,
+    "attack.trigger": TRIGGERS,
+    "attack.timing": TIMINGS,
+    "defense": DEFENSES,
+    "task.dataset": DATASETS,
+    "task.model": MODELS,
+    "task.partition": PARTITIONS,
+}
 
 
 @dataclass(frozen=True)
@@ -32,66 +38,45 @@ class PlannedCell:
     point: Point
     experiment: Experiment
     pretraining: Experiment | None
+    pretrain: Pretrain
 
+    def request(self) -> RunRequest:
+        return RunRequest(str(self.point), self.experiment, self.pretraining)
 
-@dataclass(frozen=True)
-class SweepRun:
-    """One run. Its folder is named by all that decides its result, so a stale one is never reused.
-
-    Attributes:
-        folder: Relative to the sweep's directory.
-        after: The pretraining that it starts from.
-    """
-
-    folder: str
-    title: str
-    experiment: Experiment
-    after: "SweepRun | None" = None
-
-    @property
-    def rounds(self) -> int:
-        return self.experiment.rounds - (self.after.experiment.rounds if self.after else 0)
+    def controls(self) -> dict[str, RunRequest]:
+        """What its attack is compared with, by the index's keys. A replay's attack is fixed."""
+        attack, title = self.experiment.attack, str(self.point)
+        if not attack.fraction or attack.control or self.experiment.replay:
+            return {}
+        plain = undefended_of(self.experiment)
+        start = pretraining_of(plain, self.pretrain, f"the cell {title}, under fedavg")
+        runs = {
+            "control": (f"control of {title}", control_of(self.experiment), self.pretraining),
+            "undefended": (f"{title} under fedavg", plain, start),
+            "undefended_control": (f"control of {title} under fedavg", control_of(plain), start),
+        }
+        return {key: RunRequest(*run, is_control=True) for key, run in runs.items()}
 
 
 def make_cells(points: Iterable[Point]) -> list[PlannedCell]:
-    read = cache(lambda base: read_yaml(Path(base)))
-    return [_cell(point, read(dict(point.changes)["base"])) for point in points]
+    read = cache(lambda base: read_settings(Path(base), to_change=True))
+    offered: dict[str, set[str]] = {}
+    cells = [_cell(point, read(dict(point.changes)["base"]), offered) for point in points]
+    for axis, options in offered.items():
+        if (option := axis.rpartition(".")[2]) not in options:
+            raise InputError(
+                f"the axis {axis} would have no effect: no method in the grid has the option "
+                f"'{option}'. {suggest(option, options)}"
+            )
+    return cells
 
 
-def make_jobs(cells: list[PlannedCell], digests: Mapping[str, str]) -> list[SweepRun]:
-    """Each cell's run. `digests` holds those of users' own files, by `files_key`."""
+def varied_keys(cells: Sequence[PlannedCell]) -> set[str]:
     trees = [cell.experiment.tree() for cell in cells]
-    swept = {key for tree in trees for key in differences(trees[0], tree)}
-    blanks = dict.fromkeys(_INCIDENTAL - swept)
-
-    def folder(kind: str, experiment: Experiment, after: SweepRun | None) -> str:
-        tree = apply(experiment.tree(), blanks | ({"init": after.folder} if after else {}))
-        identity = [tree, plugins.hashes(experiment), digests.get(files_key(experiment))]
-        digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
-        return f"{kind}/{_slug(experiment)}-{digest[:12]}"
-
-    jobs = []
-    for cell in cells:
-        after = None
-        if clean := cell.pretraining:
-            rule = "+".join(stage.name for stage in clean.defense)
-            title = f"pretraining under {rule}, seed {clean.seed}"
-            after = SweepRun(folder("pretrained", clean, None), title, clean)
-        name = folder("cells", cell.experiment, after)
-        jobs.append(SweepRun(name, str(cell.point), cell.experiment, after))
-    return jobs
+    return {key for tree in trees for key in differences(trees[0], tree)}
 
 
-def files_key(experiment: Experiment) -> str:
-    """The same for experiments that read the same files in the same way."""
-    return json.dumps([experiment.task.dataset.spec(), experiment.task.path, experiment.init])
-
-
-def is_detector(stage: Defense) -> bool:
-    return stage.overrides("screen") and not stage.robust_rule
-
-
-def _cell(point: Point, base: Any) -> PlannedCell:
+def _cell(point: Point, base: Any, offered: dict[str, set[str]]) -> PlannedCell:
     where = f"the cell {point}"
     if not isinstance(base, dict):
         raise InputError(f"{where}: its base should hold settings such as `rounds: 50`.")
@@ -101,7 +86,8 @@ def _cell(point: Point, base: Any) -> PlannedCell:
             if key == "pretrain" and not isinstance(value, dict):
                 key, value = "pretrain.rounds", value or 0
             if key != "base":
-                tree = apply(tree, {key: value})
+                keys = _targets(tree, key, offered) if key in point.labels else [key]
+                tree = apply(tree, dict.fromkeys(keys, value))
         pretrain = Pretrain.model_validate(tree.pop("pretrain"))
     except ValidationError as error:
         raise InputError(f"{where}: pretrain: {explain(error)}") from None
@@ -112,44 +98,28 @@ def _cell(point: Point, base: Any) -> PlannedCell:
         raise InputError(
             f"{where}: a sweep starts its own clients. Give clients.population a number."
         )
-    clean = _pretraining(experiment, pretrain, where) if pretrain.rounds else None
-    return PlannedCell(point, experiment, clean)
+    return PlannedCell(point, experiment, pretraining_of(experiment, pretrain, where), pretrain)
 
 
-def _pretraining(experiment: Experiment, pretrain: Pretrain, where: str) -> Experiment:
-    """The same experiment with no attacker, no detector and no race."""
-    count, attack = pretrain.rounds, experiment.attack
-    if experiment.rounds <= count:
-        raise InputError(
-            f"{where}: pretrain={count} leaves nothing of rounds={experiment.rounds}. The count "
-            f"carries on after pretraining, so set rounds above {count}."
-        )
-    if attack.fraction and attack.start <= count:
-        raise InputError(
-            f"{where}: attack.start={attack.start} falls within the {count} clean rounds of "
-            f"pretraining. Set attack.start to {count + 1} or later, or lower pretrain."
-        )
-    changes = {
-        "rounds": count,
-        "attack": None,
-        "admission": None,
-        "clients.profile": None,
-        "replay": None,
-        "evaluate_every": count,
-        "checkpoint_every": experiment.checkpoint_every or count,  # cells start from it
-        "report": False,
-        "defense": [stage.spec() for stage in experiment.defense if not is_detector(stage)],
-        **({"clients.processes": None} if experiment.admission.timed else {}),
-    }
-    return validate(apply(apply(experiment.tree(), changes), pretrain.set), f"{where}, pretraining")
+def _targets(tree: dict[str, Any], axis: str, offered: dict[str, set[str]]) -> list[str]:
+    """The keys that an axis sets. One over an option sets it in the methods that have it.
 
-
-def _slug(experiment: Experiment) -> str:
-    attack = experiment.attack
-    parts = [part.name for part in (attack.used_trigger, *attack.strategy) if part]
-    words = [
-        "+".join(stage.name for stage in experiment.defense),
-        "+".join(parts) if attack.fraction else "clean",
-        f"seed{experiment.seed}",
-    ]
-    return re.sub(r"[^\w+-]", "_", "-".join(word[:40] for word in words), flags=re.ASCII)
+    `offered` gathers the options of the methods that each such axis has met.
+    """
+    section, _, option = axis.rpartition(".")
+    if section not in _METHOD_KEYS or option == "name" or option.isdecimal():
+        return [axis]
+    node: Any = tree
+    for part in section.split("."):
+        node = node.get(part) if isinstance(node, dict) else None
+    if node is None and section in ("attack.strategy", "defense"):
+        node = []  # their defaults have no options to speak of
+    registry, methods = _METHOD_KEYS[section], node if isinstance(node, list) else [node]
+    names = [one.get("name") if isinstance(one, dict) else one for one in methods]
+    if not all(name in registry.names() for name in names):
+        return [axis]
+    options = [registry.get(str(name)).model_fields for name in names]
+    offered.setdefault(axis, set()).update(*options)
+    if not isinstance(node, list):
+        return [axis] if option in options[0] else []
+    return [f"{section}.{place}.{option}" for place, has in enumerate(options) if option in has]

@@ -3,25 +3,31 @@
 import hashlib
 import json
 import logging
+import os
 import time
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 
+from ...core import plugins
 from ...core.devices import find_devices
-from ...core.errors import InputError
+from ...core.errors import FedsiegeError, InputError, RunError
 from ...core.model import Model
 from ...core.training import train
 from ...core.work import Work
 from ...lab.config.experiment import Experiment
+from ...lab.config.loading import validate
 from ...lab.run import warm_start
 from ...lab.run.parts import RunParts, build_parts
 from ...lab.run.weights import load_weights
 from ...tasks.prepare import load
-from .plan import PlannedCell, files_key
+from .machine import visible_gpus
+from .naming import files_key
 
 _TIMED_BATCHES = 8
 _TIMED_TEST_SAMPLES = 512
@@ -42,6 +48,7 @@ class Findings:
     """Attributes:
     digests: Of users' own data and starting models, by `files_key`.
     run_bytes: The most memory that one run's data and updates take.
+    gpus: Those that the experiments ask for, as CUDA_VISIBLE_DEVICES names them.
     """
 
     digests: dict[str, str] = field(default_factory=dict)
@@ -49,13 +56,14 @@ class Findings:
     paces: dict[str, Speed] = field(default_factory=dict)
     attacker_epochs: dict[str, int] = field(default_factory=dict)
     run_bytes: int = 0
+    gpus: tuple[str, ...] = ()
 
     def seconds(self, experiment: Experiment, rounds: int) -> float:
         """For a run's last `rounds` rounds in one process. Searches and defenses are not in it."""
         pace, attack = self.paces[_pace_key(experiment)], experiment.attack
         first, honest = experiment.rounds - rounds + 1, experiment.training.epochs
         window = min(attack.stop or experiment.rounds, experiment.rounds) - max(attack.start, first)
-        extra = self.attacker_epochs[_attack_key(experiment)] - honest
+        extra = self.attacker_epochs.get(_attack_key(experiment), honest) - honest
         epochs = rounds * honest + max(window + 1, 0) * attack.fraction * extra
         evaluations = rounds / (experiment.evaluate_every or float("inf"))
         return (
@@ -65,26 +73,66 @@ class Findings:
         )
 
 
-def preflight(cells: list[PlannedCell], on_gpu: bool, timing: bool) -> Findings:
-    """Raises `InputError` for the first cell that could not start. Seeds share one rehearsal."""
+def preflight(
+    trees: Sequence[tuple[str, dict[str, Any]]],
+    plugin_files: Sequence[str],
+    found: Findings,
+    gpus: tuple[str, ...],
+    timing: bool,
+) -> Findings:
+    """Adds to `found`, in a process of its own. `trees` are experiments with their cells' titles.
+
+    Raises `InputError` for the first that could not start. Seeds share one rehearsal.
+    """
+    plugins.add(plugin_files)
     torch.set_num_threads(1)
     logging.getLogger("fedsiege").setLevel(logging.ERROR)  # each cell's own log has the notes
-    found, seen = Findings(), set()
-    for cell in cells:
-        for experiment in filter(None, (cell.experiment, cell.pretraining)):
-            key = json.dumps(experiment.tree() | {"seed": None})
-            if key not in seen:
-                seen.add(key)
-                try:
-                    _rehearse(experiment, found, on_gpu, timing)
-                except InputError as error:
-                    raise InputError(f"the cell {cell.point}: {error}") from None
+    if gpus:
+        _see_only(gpus)
+    seen = set()
+    for title, tree in trees:
+        if (key := json.dumps(tree | {"seed": None})) not in seen:
+            seen.add(key)
+            try:
+                _rehearse(validate(tree, "its settings"), found, bool(gpus), timing)
+            except FedsiegeError as error:
+                raise type(error)(f"the cell {title}: {error}") from None
+            except Exception as error:  # noqa: BLE001 - whatever a plugin raises
+                traceback.print_exc()
+                raise RunError(f"the cell {title}: {type(error).__name__}: {error}") from None
     return found
+
+
+def wants_gpu(experiment: Experiment) -> bool:
+    """A server on `auto` follows its clients."""
+    return experiment.clients.device != ("cpu",) or experiment.device.startswith("cuda")
+
+
+def _see_only(gpus: tuple[str, ...]) -> None:
+    os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(dict.fromkeys(gpus))
+    if (count := torch.cuda.device_count()) < len(set(gpus)):
+        raise InputError(
+            f"--gpus names {len(set(gpus))}, and torch can use {count} of them here. Give "
+            "the numbers of GPUs that this machine has, or leave it out."
+        )
+
+
+def _gpus_of(experiment: Experiment) -> tuple[str, ...]:
+    named = [("clients.device", name) for name in experiment.clients.device if name != "cpu"]
+    devices = [
+        device
+        for setting, name in named or [("device", experiment.device)]
+        for device in find_devices(name, setting)
+    ]
+    numbers = ",".join(str(device.index) for device in devices if device.type == "cuda")
+    return visible_gpus(numbers) if numbers else ()
 
 
 def _rehearse(experiment: Experiment, found: Findings, on_gpu: bool, timing: bool) -> None:
     for device in ("cuda",) if on_gpu else experiment.clients.device:
         clients_device = find_devices(device, "--gpus: device" if on_gpu else "clients.device")[0]
+    if wants_gpu(experiment) and not on_gpu:
+        found.gpus = tuple(dict.fromkeys((*found.gpus, *_gpus_of(experiment))))
     parts = build_parts(experiment)
     found.warnings |= dict.fromkeys(parts.warnings())
     matrix = parts.model.vector.nbytes * (experiment.clients.per_round + 10)

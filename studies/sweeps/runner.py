@@ -1,105 +1,77 @@
-"""A sweep from start to end. Use it in a process with one thread that has not used gRPC or CUDA."""
-
-import logging
-import os
-from collections.abc import Callable
-from pathlib import Path
-
-import torch
+"""A sweep from start to end: its grid's runs and their controls, and the index that lists them."""
 
 from ...core import plugins
-from ...core.errors import InputError
-from ...lab.engines.processes.worker import preload
-from ...lab.run.capacity import free_memory
-from .children import Child
-from .directory import SweepDirectory
+from ...lab.records.stored import Row
+from .batch import BatchRunner, Progress, RunEnded
 from .format import label
-from .grid import Point, Sweep, leaves
+from .grid import Sweep, leaves
 from .machine import Machine
-from .plan import SweepRun, make_cells, make_jobs
-from .preflight import Findings, preflight
-from .scheduler import Ended, run_jobs
+from .naming import NamedRun, distinct
+from .plan import make_cells, varied_keys
 
-log = logging.getLogger(__name__)
+CONTROL_KEYS = ("control", "undefended", "undefended_control")
 
 
 class SweepRunner:
     """Making one validates every cell, and writes nothing.
 
     Attributes:
-        jobs: Each cell's run. Cells that are the same experiment have the same one.
-        mine: The distinct runs of this shard.
-        pending: Those that are not finished, after the pretraining that they still need.
+        cells: The distinct runs of this shard's cells. Equal experiments have the same one.
+        pending: What this shard has left to run: pretraining, cells and controls.
     """
 
-    def __init__(self, sweep: Sweep, out: Path, machine: Machine, timing: bool = False) -> None:
-        self.sweep, self.directory = sweep, SweepDirectory(out)
-        self.directory.check_usable()
-        self.points = sweep.points()
+    def __init__(
+        self, sweep: Sweep, batch: BatchRunner, machine: Machine, timing: bool = False
+    ) -> None:
+        self._sweep, self._batch = sweep, batch
+        batch.directory.check_usable()
         plugins.add(sweep.plugins)
-        plugins.load()
-        cells = make_cells(self.points)
-        preload()
-        child = Child(_rehearse, self.points, machine.gpus, timing)
-        try:
-            self._findings = child.result()
-        finally:
-            child.ask_to_stop()
-            child.close()
-        for warning in self._findings.warnings:
-            log.warning("%s", warning)
-        self.jobs = make_jobs(cells, self._findings.digests)
-        self.mine = _distinct(self.jobs)[machine.shard :: machine.shards]
-        left = [job for job in self.mine if not self.directory.is_finished(job.folder)]
-        first = _distinct([job.after for job in left if job.after])
-        self.pending = [job for job in first if not self.directory.is_finished(job.folder)] + left
-        self.slots = machine.slots(self._findings.run_bytes, free_memory())
+        self._points = sweep.points()
+        cells = make_cells(self._points)
+        wanted = [
+            {"folder": cell.request(), **(cell.controls() if sweep.controls else {})}
+            for cell in cells
+        ]
+        batch.check([requests["folder"] for requests in wanted], timing)
+        every = [request for requests in wanted for request in requests.values()]
+        named = iter(batch.name(every, varied_keys(cells)))
+        self._runs = [{key: next(named) for key in requests} for requests in wanted]
 
-    def seconds(self) -> float:
-        """About how long the pending runs take, leaving out trigger searches and defenses."""
-        alone, shared = 0.0, [0.0]
-        for job in self.pending:
-            seconds = self._findings.seconds(job.experiment, job.rounds)
-            if job.experiment.admission.timed:
-                alone += seconds
-            else:
-                shared.append(seconds)
-        return alone + max(sum(shared) / len(self.slots), *shared)
+        own = self._all("folder")
+        controls = distinct([*own, *self._all("control"), *self._all("undefended")])[len(own) :]
+        self._planned = {run.folder for run in (*own, *controls)}
+        part = slice(machine.shard, None, machine.shards)
+        self.cells = own[part]
+        self.pending = batch.pending([*self.cells, *controls[part]])
 
-    def run(self, watcher: Callable[[Ended], None]) -> list[Ended]:
+    def run(self, progress: Progress) -> list[RunEnded]:
         """Returns the runs that failed."""
-        sweep, published = self.sweep, self.sweep.published
-        self.directory.describe(
-            {
-                "title": sweep.title or sweep.name,
-                "overrides": [f"{k}={label(value)}" for k, value in leaves(dict(sweep.overrides))],
-                "axes": {name: list(axis) for name, axis in sweep.axes.items()},
-                "layout": sweep.layout.model_dump(mode="json"),
-                "published": published and {"source": published.source, "note": published.note},
-                "cells": [
-                    {
-                        "labels": point.labels,
-                        "folder": job.folder,
-                        "pretrained": job.after and job.after.folder,
-                        "published": published.values_at(point.labels) if published else {},
-                    }
-                    for point, job in zip(self.points, self.jobs, strict=True)
-                ],
-            }
-        )
-        return run_jobs(self.directory, self.pending, self.slots, watcher)
+        self._batch.directory.describe(self._index())
+        return [one for one in self._batch.execute(self.pending, progress) if one.result.failure]
 
+    def _all(self, key: str) -> list[NamedRun]:
+        return distinct([runs[key] for runs in self._runs if key in runs])
 
-def _rehearse(points: list[Point], gpus: tuple[str, ...], timing: bool) -> Findings:
-    if gpus:
-        os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(dict.fromkeys(gpus))
-        if (count := torch.cuda.device_count()) < len(set(gpus)):
-            raise InputError(
-                f"--gpus names {len(set(gpus))}, and torch can use {count} of them here. Give "
-                "the numbers of GPUs that this machine has, or leave it out."
-            )
-    return preflight(make_cells(points), bool(gpus), timing)
+    def _index(self) -> Row:
+        sweep, published = self._sweep, self._sweep.published
 
+        def folder(run: NamedRun | None) -> str | None:
+            return run.folder if run and run.folder in self._planned else None
 
-def _distinct(jobs: list[SweepRun]) -> list[SweepRun]:
-    return list({job.folder: job for job in jobs}.values())
+        return {
+            "title": sweep.title or sweep.name,
+            "overrides": [f"{k}={label(value)}" for k, value in leaves(dict(sweep.overrides))],
+            "axes": {name: list(axis) for name, axis in sweep.axes.items()},
+            "layout": sweep.layout.model_dump(mode="json"),
+            "published": published and {"source": published.source, "note": published.note},
+            "cells": [
+                {
+                    "labels": point.labels,
+                    "folder": runs["folder"].folder,
+                    "pretrained": (after := runs["folder"].after) and after.folder,
+                    **{key: folder(runs.get(key)) for key in CONTROL_KEYS},
+                    "published": published.values_at(point.labels) if published else {},
+                }
+                for point, runs in zip(self._points, self._runs, strict=True)
+            ],
+        }

@@ -1,10 +1,13 @@
+from pathlib import Path
+
 import pytest
 
 from fedsiege import InputError
 from fedsiege.lab.run.parts import build_parts
 from fedsiege.studies.sweeps.grid import papers, read_sweep
 from fedsiege.studies.sweeps.machine import Machine
-from fedsiege.studies.sweeps.plan import make_cells, make_jobs
+from fedsiege.studies.sweeps.naming import name_runs
+from fedsiege.studies.sweeps.plan import make_cells, varied_keys
 
 GRID = """
 set: {rounds: 30}
@@ -27,6 +30,10 @@ def plan(tmp_path):
     return make
 
 
+def named(cells):
+    return name_runs([cell.request() for cell in cells], Path("none"), {}, varied_keys(cells))
+
+
 def test_the_grid_is_the_product_of_its_axes(plan):
     cells = plan()
 
@@ -37,7 +44,7 @@ def test_the_grid_is_the_product_of_its_axes(plan):
 
 
 def test_rules_pretrain_under_themselves_and_detectors_under_fedavg(plan):
-    jobs = make_jobs(plan(), {})
+    jobs = named(plan())
 
     under = {
         job.experiment.defense[0].name: [stage.name for stage in job.after.experiment.defense]
@@ -59,7 +66,7 @@ def test_pretraining_always_leaves_a_checkpoint(plan):
 
 def test_a_folder_changes_with_whatever_changes_its_result(plan):
     def folders(*overrides, grid=("seed=0",)):
-        return {job.folder for job in make_jobs(plan(GRID, overrides, grid), {})}
+        return {job.folder for job in named(plan(GRID, overrides, grid))}
 
     assert folders() == folders("checkpoint_every=9", "clients.processes=3")
     assert folders() < folders(grid=["seed=0,1"])

@@ -24,6 +24,7 @@ set:
   training: {epochs: 1, batch_size: 32}
   attack: {fraction: 0.5, start: 2, training: {epochs: 1}}
 pretrain: 1
+controls: false
 grid:
   defense:
     "=1+1": {defense: fedavg}
