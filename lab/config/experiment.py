@@ -25,6 +25,11 @@ class Clients(Options):
     per_round: Annotated[int, Role.TRAINING] = Field(
         20, ge=1, description="Clients invited to a round."
     )
+    sampling: Annotated[Literal["fixed", "poisson"], Neutral("fixed"), Role.TRAINING] = Field(
+        "fixed",
+        description="`poisson` invites each client independently, so that per_round is only the "
+        "mean.",
+    )
     processes: Annotated[int | None, Role.HOSTING] = Field(
         None, ge=1, le=MAX_WORKERS, description="Worker processes; one for each client if null."
     )
@@ -88,6 +93,11 @@ class Experiment(Options):
     )
     engine: Annotated[Literal["processes", "simulated"], Neutral("processes"), Role.CLOCK] = Field(
         "processes", description="Real processes on the wall clock, or one on a virtual clock."
+    )
+    costs: Annotated[str | None, Neutral(None), Role.CLOCK] = Field(
+        None,
+        description="A simulated run whose measured costs a timed simulation uses. Running a run "
+        "directory sets it.",
     )
     compat: Annotated[Literal["backfed"] | None, Role.SERVER] = Field(
         None, description="`backfed` restores BackFed's own defaults where ours differ."

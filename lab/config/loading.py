@@ -55,6 +55,7 @@ def validate(tree: Mapping[str, Any], where: str) -> Experiment:
         update={
             "task": task,
             "init": _absolute(experiment.init),
+            "costs": _absolute(experiment.costs),
             "replay": _absolute(experiment.replay),
         }
     )

@@ -133,7 +133,8 @@ class Records:
         if self._fresh and not (rounds.exists() and rounds.stat().st_size):
             shutil.rmtree(self.path / "checkpoint", ignore_errors=True)
             logs = map(self._log, (*ROUND_LOGS, "events"))
-            for path in (*logs, self.path / "manifest.json", self.path / "experiment.yaml"):
+            others = ("manifest.json", "experiment.yaml", "costs.json")
+            for path in (*logs, *(self.path / name for name in others)):
                 path.unlink(missing_ok=True)
         if self._made:
             with suppress(OSError):

@@ -33,6 +33,10 @@ def choose(
     if resume and source is None and out and (out / "manifest.json").exists():
         return load_experiment(out, overrides), out
     experiment = load_experiment(source, overrides)
+    run = Path(source or "").expanduser()
+    elsewhere = source and (out is None or out.resolve() != run.resolve())
+    if elsewhere and experiment.costs is None and (run / "costs.json").is_file():
+        experiment = experiment.model_copy(update={"costs": str(run.absolute())})
     if out is None and resume:
         out = _newest_unfinished(experiment)
     return experiment, out or _new_directory(Path(source or DEFAULT_PRESET).stem)
