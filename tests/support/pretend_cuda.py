@@ -123,6 +123,8 @@ class Rules(TorchFunctionMode):
                 return self._to(*args, **kwargs)
             case "type_as":
                 return self._to(*args)
+            case "copy_" if _on_gpu(args[0]) != any(map(_on_gpu, _tensors(args[1]))):
+                gpu.moves[DEVICE if _on_gpu(args[0]) else CPU].append(args[0].numel())
             case "pin_memory":
                 return gpu.pin(args[0])
             case "is_pinned":
