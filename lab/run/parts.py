@@ -90,7 +90,7 @@ def _initial_model(experiment: Experiment, task: Task, data: Data, device: torch
 
 def check_race(experiment: Experiment, processes: int) -> None:
     per_round = experiment.clients.per_round
-    if experiment.admission.timed and not experiment.replay and processes < per_round:
+    if experiment.races_processes and not experiment.replay and processes < per_round:
         raise InputError(
             f"a deadline or threshold races the {per_round} clients of a round, but only "
             f"{processes} processes would run them. Set clients.processes to {per_round} or more, "
