@@ -4,6 +4,7 @@ A run keeps the model in one flat vector, sends only that, and gives one copy of
 clients in turn. A few steps on a few samples show whether any of this changes the result.
 """
 
+import copy
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -29,7 +30,8 @@ _SAMPLES = 12
 
 def check_soundness(task: Task, samples: Shard, seed: int = 0) -> None:
     """Raise `InputError`, naming the tensor, if a run would get this model wrong."""
-    samples = samples[:_SAMPLES]
+    task, samples = copy.copy(task), samples[:_SAMPLES]
+    vars(task)["optimizer"] = None  # plain steps on both sides, whatever an objective brings
     with blamed_on_model():
         model = Model.initial(task, seed)
         plain = _trained_plainly(task, model, samples)
@@ -114,14 +116,14 @@ def _check_repeats(
 
 
 def _check_copy(task: Task, model: Model, samples: Shard, changed: list[str]) -> None:
-    copy = Model.from_blueprint(task, model.blueprint(), model.device)
-    copy.load(model.vector)
+    twin = Model.from_blueprint(task, model.blueprint(), model.device)
+    twin.load(model.vector)
     outputs = []
-    for each in (model, copy):
+    for each in (model, twin):
         with seeded(0):
             outputs.append(task.outputs(each.module, task.raw(samples).inputs))
     if not _same(*outputs):
-        ours, theirs = _attributes(model.module), _attributes(copy.module)
+        ours, theirs = _attributes(model.module), _attributes(twin.module)
         differing = [name for name, value in ours.items() if not _same(value, theirs.get(name))]
         raise InputError(
             "task.model: a client's model and the server's copy of it give other outputs"
