@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -67,4 +68,4 @@ def _as_text(value: Any) -> str:
 
 def _valid(text: str) -> str:
     """JSON can spell half of a surrogate pair, as where a tweet was cut within an emoji."""
-    return text.encode(errors="replace").decode()
+    return unicodedata.normalize("NFC", text.encode(errors="replace").decode())

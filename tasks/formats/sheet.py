@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -83,7 +84,7 @@ def read_text(file: Member, encoding: str) -> str:
             f"is not {encoding} text. Save it in UTF-8, or name its encoding, as in "
             "task.dataset.encoding=cp1252 or task.dataset.encoding=utf-16."
         )
-    return text
+    return unicodedata.normalize("NFC", text)  # some programs write é as an e and an accent
 
 
 def _spellings(code: str) -> str:

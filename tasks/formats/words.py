@@ -12,6 +12,7 @@ from ...core.errors import InputError
 
 PAD, UNKNOWN = "<pad>", "<unk>"
 _MOST_TOKENS = 2**28
+_AT_ONCE = 2**22  # counting widens its input to 64 bits
 _NOT_WORDS = re.compile(r"https?://\S+|www\.\S+|@\w+")
 _WORD = re.compile(r"\w+(?:'\w+)*|[!?]")
 
@@ -36,7 +37,8 @@ class Corpus:
         if len(self._tokens) > _MOST_TOKENS:
             raise InputError(
                 f"task.path holds over {_MOST_TOKENS:,} words, which is the limit. "
-                "Give a folder with fewer of the files."
+                "Give fewer of the files, or for reddit keep fewer of each author's, as in "
+                "task.dataset.tokens_per_owner=3000."
             )
 
     @property
@@ -51,7 +53,9 @@ class Corpus:
         It holds the reserved words, and then the commonest of the texts that `trains` marks.
         """
         tokens, known = np.frombuffer(self._tokens, dtype=np.int32), list(self._numbers)
-        counts = np.bincount(tokens[trains.repeat(self.lengths)], minlength=len(known))
+        counts, counted = np.zeros(len(known), dtype=np.int64), trains.repeat(self.lengths)
+        for block in (slice(n, n + _AT_ONCE) for n in range(0, len(tokens), _AT_ONCE)):
+            counts += np.bincount(tokens[block][counted[block]], minlength=len(known))
         ids = {word: place for place, word in enumerate(dict.fromkeys([PAD, UNKNOWN, *reserved]))}
         for number in sorted(np.flatnonzero(counts), key=lambda n: (-counts[n], known[n])):
             if len(ids) >= size:

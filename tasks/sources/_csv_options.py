@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -13,7 +14,8 @@ from ..series import SeriesSource
 
 def _as_text(given: Any) -> Any:
     """A column may be called 2020, 2.5 or true."""
-    return str(given) if isinstance(given, int | float) else given
+    is_plain = isinstance(given, str | int | float)
+    return unicodedata.normalize("NFC", str(given)) if is_plain else given
 
 
 def _as_list(given: Any) -> Any:

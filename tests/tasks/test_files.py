@@ -87,7 +87,7 @@ def test_a_file_fetched_by_hand_is_used(publisher, cache):
 
 
 def test_reddit_says_what_to_fetch_and_where_to_put_it(cache):
-    with pytest.raises(InputError, match=f"drive.google.com.* {cache}/downloads/reddit"):
+    with pytest.raises(InputError, match=f"{cache}/downloads/reddit .*83,293.*drive.google.com"):
         read("reddit", None)
     write(cache / "downloads/reddit", {"any name.zip": made.zipped(made.reddit())})
 

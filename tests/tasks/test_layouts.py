@@ -144,6 +144,15 @@ def test_reddit_joins_an_owners_comments_and_targets_the_next_token(tmp_path):
     assert spelled(by_topic, by_topic.train.inputs[0]) == "<bos> a cat sat <eos> <bos> a cat"
 
 
+def test_reddit_keeps_the_first_tokens_of_each_owner(tmp_path):
+    rows = made.table(author=["ann", "bo", "ann", "ann"], body=["a b", "c", "d e f", "g"])
+    write(tmp_path, {"train.parquet": rows, "test.parquet": rows})
+
+    data = read({"name": "reddit", "tokens_per_owner": 6}, tmp_path)
+
+    assert [spelled(data, row) for row in data.train.targets] == ["a b <eos> <bos> d", "c <eos>"]
+
+
 def test_reddit_reads_a_file_for_each_author_as_it_does_parquet(tmp_path):
     texts = ['"Quoted" start', "Two\nlines"] * 5
     lines = "\n".join(json.dumps(text) if "\n" in text else text for text in texts)

@@ -40,6 +40,8 @@ def spelled(data, rows):
     "files",
     [
         {"a.csv": as_csv(["text", "label", "user"], ROWS * 5)},
+        {"a.csv": as_csv(["text", "label", "user"], ROWS * 5).replace("é", "e\u0301")},
+        {"a.jsonl": as_lines(["text", "label", "user"], ROWS * 5).replace("\\u00e9", "e\\u0301")},
         {"a.tsv": as_csv(["Text", "LABEL", "User"], ROWS * 5, delimiter="\t")},
         {"a.jsonl": "\ufeff" + as_lines(["Text", "label", "user"], ROWS * 5)},
         {"a.json": json.dumps(objects(["text", "label", "user"], ROWS * 5), indent=1)},
