@@ -1,24 +1,26 @@
 """A whole attack: its parts checked against the task, run by attackers, measured by the referee."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..core.coalition import Coalition
 from ..core.errors import InputError
 from ..core.packing import State
 from ..core.recipe import Recipe
 from ..core.seeds import generator
+from ..core.shadow import Shadow
+from ..core.shares import share_of
 from ..core.task import Batch, Predictor, Shard, Task
 from ..core.work import Result, Work
 from .base import Defaults, Stage, Strategy, Trigger
 from .config import AttackConfig
 from .goals import ClassGoal
-from .poisoning import Backdoor, share_of
+from .poisoning import Backdoor
 from .registry import STRATEGIES
 from .setting import AttackSetting, FederationInfo, PoolLoader
 from .turn import Turn
@@ -34,9 +36,17 @@ SUITED = {"image": "static", "table": "feature", "text": "phrase", "series": "te
 
 
 def gather_assets(
-    config: AttackConfig, scene: FederationInfo, train: Shard, load_pool: PoolLoader
+    config: AttackConfig,
+    scene: FederationInfo,
+    train: Shard,
+    shares: Sequence[Tensor],
+    load_pool: PoolLoader,
+    root_size: int = 0,
 ) -> State:
-    """The data that attackers hold besides their shards. It can be packed."""
+    """The data that attackers hold besides their own shards. It can be packed.
+
+    `shares` are each client's rows of `train`, and `root_size` is how many samples the server has.
+    """
     trigger = _trigger_for(config, scene)
     assets = trigger.assets(scene, load_pool) if trigger else {}
     if config.data == "shared":
@@ -44,7 +54,21 @@ def gather_assets(
         order = torch.randperm(len(train), generator=generator(scene.seed, "shared data"))
         sample = train[order[:size].sort().values]
         assets["shared"] = {"inputs": sample.inputs, "targets": sample.targets}
+    if scene.attackers and any(s.pools_data or s.knows_defense for s in config.strategy):
+        own = {client: shares[client] for client in scene.attackers[: scene.per_round]}
+        assets["shards"] = {client: dict(vars(train[rows])) for client, rows in own.items()}
+        if config.knows_defense:
+            assets["root"] = dict(vars(train[_root_rows(scene, list(own.values()), root_size)]))
     return assets
+
+
+def _root_rows(scene: FederationInfo, shares: Sequence[Tensor], size: int) -> Tensor:
+    """The shadow's root data, from the attackers' own. A series keeps each one's latest run."""
+    if scene.info.kind == "forecasting":
+        each = max(1, size // len(shares))
+        return torch.cat([rows[-each:] for rows in shares]).sort().values
+    pooled = torch.cat(list(shares))
+    return pooled[torch.randperm(len(pooled), generator=generator(scene.seed, "root"))[:size]]
 
 
 class Attack:
@@ -59,9 +83,14 @@ class Attack:
     """
 
     def __init__(
-        self, config: AttackConfig, scene: FederationInfo, task: Task, assets: State
+        self,
+        config: AttackConfig,
+        scene: FederationInfo,
+        task: Task,
+        assets: State,
+        shadow: Shadow | None = None,
     ) -> None:
-        self.setting = AttackSetting(config, scene, task, assets)
+        self.setting = AttackSetting(config, scene, task, assets, shadow)
         self.trigger = _trigger_for(config, scene)
         self._strategies = sorted(config.strategy, key=lambda strategy: strategy.stage)
         if self._strategies[0].stage != Stage.TRAINER:
@@ -69,7 +98,8 @@ class Attack:
         self.recipe, self.ratio = self._resolve_defaults()
         self._check()
 
-        self.knowledge = self._strategies[0].knows() if scene.attackers else None
+        known = [strategy.knows() for strategy in self._strategies if scene.attackers]
+        self.knowledge = next((kind for kind in ("omniscient", "colluders") if kind in known), None)
         self.omniscient = self.knowledge == "omniscient" and not config.control
         self.oracles = ["omniscient attacker"] if self.omniscient else []
         if self.omniscient and config.timing.background:
@@ -107,15 +137,26 @@ class Attack:
         """An attacker's work between invitations, on the last model that the coalition saw."""
         return self.setting.config.timing.idle(partial(self._craft, ahead=True), work, coalition)
 
-    def measure(self, predict: Predictor, test: Shard, recall: Recall) -> dict[str, float | None]:
-        """`asr` and the figures that go with it. ASR is None with no trigger or no test sample."""
+    def measure(
+        self, predict: Predictor, test: Shard, recall: Recall, module: nn.Module | None = None
+    ) -> dict[str, float | None]:
+        """`asr` and the figures that go with it. ASR is None with no trigger or no test sample.
+
+        Given the `module` of a classifier that predicts plainly, they include `asr_probability`:
+        its mean probability of the attacker's label, which moves long before ASR does.
+        """
         if self.trigger is None:
             return {"asr": None}
         goal = self.trigger.goal(self.setting)
         scores: dict[str, list[Tensor]] = defaultdict(list)
         learned = recall(TRIGGER)
         for inputs, targets in self._probes(self.trigger, test, learned):
-            for name, values in goal.scores(predict(inputs).to(targets.device), targets).items():
+            if module is not None and isinstance(goal, ClassGoal):
+                outputs = self.setting.task.outputs(module, inputs).to(targets.device)
+                found = goal.scores_of_outputs(outputs, targets)
+            else:
+                found = goal.scores(predict(inputs).to(targets.device), targets)
+            for name, values in found.items():
                 scores[name].append(values)
         means = {name: float(torch.cat(parts).double().mean()) for name, parts in scores.items()}
         return {"asr": None, **means, **(self.trigger.figures(learned) if learned else {})}
@@ -202,7 +243,10 @@ class Attack:
         if not self.setting.scene.attackers:
             return
         for strategy in self._strategies:
-            alone = len(self._strategies) == 1 and not strategy.untargeted
+            alone = strategy.stage == Stage.TRAINER and all(
+                not other.untargeted and other.stage in (Stage.TRAINER, Stage.EVASION)
+                for other in self._strategies
+            )
             if self.trigger is None and (strategy.needs_trigger or alone):
                 raise InputError(
                     f"attack.strategy: {strategy.name} plants a backdoor, but this attack has no "
@@ -237,6 +281,4 @@ def _trigger_for(config: AttackConfig, scene: FederationInfo) -> Trigger | None:
 
 def _honest_steps(work: Work) -> int:
     """An attacker claims the steps of an honest round, since its true count would give it away."""
-    whole, rest = divmod(len(work.shard), work.recipe.batch_size)
-    skips_single = work.task.info.kind == "classification"
-    return max(1, work.recipe.epochs * max(1, whole + (rest > skips_single)))
+    return max(1, work.task.steps(len(work.shard), work.recipe))

@@ -47,6 +47,8 @@ class Defaults:
 class Trigger(Method):
     """What marks an input for the backdoor.
 
+    Its size is part of the threat model, so `search_ranges` holds no option that enlarges it.
+
     Attributes:
         threat: What the attacker controls and knows, for the catalogue.
         modality: The kind of input that it marks.
@@ -121,6 +123,7 @@ class Stage(IntEnum):
     MASK = 2
     PROJECTION = 3
     SCALING = 4
+    EVASION = 5
 
 
 class Strategy(Method):
@@ -132,6 +135,8 @@ class Strategy(Method):
         needs_trigger: Whether the strategy means nothing without a trigger.
         in_loop: For a trainer, whether it trains through `turn.train`. For a modifier, whether
             it needs a trainer that does.
+        pools_data: Whether it uses the other attackers' shards, as `colluding.stand_ins` does.
+        knows_defense: Whether it is given `setting.shadow`, a private copy of the defense.
     """
 
     threat: ClassVar[str] = "Controls its own data and training. Knows only the global model."
@@ -139,6 +144,8 @@ class Strategy(Method):
     untargeted: ClassVar[bool] = False
     needs_trigger: ClassVar[bool] = False
     in_loop: ClassVar[bool] = True
+    pools_data: ClassVar[bool] = False
+    knows_defense: ClassVar[bool] = False
 
     def knows(self) -> str | None:
         """Whose honest updates the strategy reads: `colluders`, `omniscient` or nobody's."""

@@ -108,6 +108,17 @@ class AttackConfig(Options):
                 f"{trainers[0].name} and {trainers[1].name} each make the whole update, "
                 "so they cannot be stacked. Keep one."
             )
+        evasions = [strategy.name for strategy in given if strategy.stage == Stage.EVASION]
+        if len(evasions) > 1:
+            raise ValueError(
+                f"{evasions[0]} and {evasions[1]} each have the last word on the update, "
+                "so they cannot be stacked. Keep one."
+            )
+        knowing = [strategy.name for strategy in given if strategy.knows_defense]
+        if len(knowing) > 1:
+            raise ValueError(
+                f"{knowing[0]} and {knowing[1]} each fit the update to the defense. Keep one."
+            )
         for strategy in given:
             if trainers and strategy.in_loop and not trainers[0].in_loop:
                 raise ValueError(
@@ -143,6 +154,10 @@ class AttackConfig(Options):
     def used_trigger(self) -> Trigger | None:
         """The trigger, unless a strategy has no use for one."""
         return None if any(strategy.untargeted for strategy in self.strategy) else self.trigger
+
+    @property
+    def knows_defense(self) -> bool:
+        return any(strategy.knows_defense for strategy in self.strategy)
 
     def in_window(self, round: int) -> bool:
         return self.start <= round and (self.stop is None or round <= self.stop)

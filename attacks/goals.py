@@ -6,7 +6,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from ..core.errors import InputError
+from ..core.errors import Diverged, InputError
 from ..core.seeds import numpy_generator
 from ..core.task import IGNORED
 from .setting import AttackSetting
@@ -52,6 +52,12 @@ class ClassGoal:
 
     def scores(self, predictions: Tensor, targets: Tensor) -> dict[str, Tensor]:
         return {"asr": predictions == self.relabel(targets)}
+
+    def scores_of_outputs(self, logits: Tensor, targets: Tensor) -> dict[str, Tensor]:
+        if not logits.isfinite().all():
+            raise Diverged("the model's outputs are not finite")
+        wanted = logits.softmax(dim=1).gather(1, self.relabel(targets).long()[:, None])
+        return self.scores(logits.argmax(dim=1), targets) | {"asr_probability": wanted[:, 0]}
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,18 @@
 """How poisoned samples are mixed into a client's batches."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from ..core.shares import share_of
 from ..core.task import Batch, Shard
 from ..core.training import Hook, Loop
 from .base import Stamp
 from .goals import Goal
 
 BatchLoss = Callable[[Loop, Batch], Tensor]
-
-
-def share_of(ratio: float, count: int) -> int:
-    """The floor of `ratio * count`, where 0.29 of 100 is 29 in spite of binary fractions."""
-    return math.floor(ratio * count + 1e-9)
 
 
 @dataclass(frozen=True)

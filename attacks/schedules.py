@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from ..core.errors import InputError
 from ..core.packing import State
 from ..core.seeds import numpy_generator
+from ..core.shares import share_of
 from .config import AttackConfig
-from .poisoning import share_of
 from .setting import FederationInfo
 
 

@@ -8,6 +8,7 @@ from torch import Tensor
 from ..core.options import Options
 from ..core.packing import State
 from ..core.recipe import Recipe
+from ..core.shadow import Shadow
 from ..core.task import Task, TaskInfo
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ class AttackSetting:
     scene: FederationInfo
     task: Task
     assets: State
+    shadow: Shadow | None = None
 
     @property
     def info(self) -> TaskInfo:

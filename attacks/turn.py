@@ -12,6 +12,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from ..core.coalition import Coalition
 from ..core.model import Model
 from ..core.recipe import Recipe
+from ..core.sizes import absolute
 from ..core.task import Batch, Shard
 from ..core.training import Hook, Loop, train
 from ..core.work import Work
@@ -118,6 +119,10 @@ class Turn:
     def honest_update(self) -> Tensor:
         """What this client would have sent had it been honest. Never change it."""
         return self.clean_update()
+
+    def absolute(self, size: float | str) -> float:
+        """A size in which `1x` is the norm of this client's own honest update."""
+        return absolute(size, lambda: float(self.honest_update[: self.trainable].norm()))
 
     def clean_update(
         self, recipe: Recipe | None = None, shard: Shard | None = None, stream: str = "train"

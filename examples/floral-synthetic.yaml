@@ -7,5 +7,5 @@ task:
   model: {name: mlp, hidden: [64]}
 clients: {population: 24, per_round: 24}
 training: {optimizer: adam, lr: 0.003, epochs: 2, batch_size: 32, weight_decay: 0}
-attack: {fraction: 0.125, trigger: null, strategy: gaussian}
+attack: {fraction: 0.125, trigger: null, strategy: {name: gaussian, sigma: 1}}
 defense: floral

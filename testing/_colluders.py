@@ -20,6 +20,8 @@ from ..core.seeds import derive, generator, seeded
 from ..core.task import Predictor, Shard, TaskInfo
 from ..core.training import train
 from ..core.work import Result, Work
+from ..defenses.registry import DEFENSES
+from ..lab.coalition.shadow import KnownDefense, PipelineShadow
 from ..tasks.config import TaskConfig
 from ..tasks.prepare import Data, load
 from ..tasks.registry import MODELS
@@ -125,6 +127,7 @@ class Colluders:
         backfed: str | None = None,
         device: str = "cpu",
         attack_data: str = "own",
+        defense: Sequence[Any] = ("multi_krum",),
         **attack: Any,
     ) -> None:
         attack["data"] = attack_data
@@ -141,8 +144,13 @@ class Colluders:
             attackers=tuple(range(attackers)),
             seed=7,
         )
-        assets = unpack(pack(gather_assets(self.config, self.scene, self.data.train, self.pool)))
-        self.attack = Attack(self.config, self.scene, self.task, assets)
+        data, shares = self.data, torch.arange(attackers * samples).split(samples)
+        gathered = gather_assets(self.config, self.scene, data.train, shares, self.pool, 32)
+        assets, shadow = unpack(pack(gathered)), None
+        if self.config.knows_defense:
+            stages = tuple(DEFENSES.build(stage).spec() for stage in defense)
+            shadow = PipelineShadow(KnownDefense(stages=stages), self.scene, self.task, assets)
+        self.attack = Attack(self.config, self.scene, self.task, assets, shadow)
         self.setting, self.trigger = self.attack.setting, self.attack.trigger
         with seeded(0, "model"):
             self.model = Model(self.task.build_model(), device)

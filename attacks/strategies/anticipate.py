@@ -20,6 +20,7 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
 
+from ...core.search import Range
 from ...core.task import Batch, TaskInfo
 from ...core.training import Loop
 from ..base import Defaults, Strategy
@@ -37,6 +38,7 @@ class Anticipate(Strategy):
         "honest clients' learning rate."
     )
     needs_trigger = True
+    search_ranges = {"horizon": Range(1, 3)}
 
     horizon: int = Field(9, ge=1, description="Rounds looked ahead. The authors' default is 2.")
     steps: int = Field(2, ge=1, description="Gradient steps that stand for an honest round.")

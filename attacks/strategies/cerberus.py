@@ -14,6 +14,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from ...core.search import Range
 from ...core.task import TaskInfo
 from ...core.training import Hook, Loop
 from ..base import Defaults, Strategy
@@ -31,6 +32,7 @@ class Cerberus(Strategy):
         "models over a private channel."
     )
     needs_trigger = True
+    search_ranges = {"alpha": Range(1e-4, 1.0, log=True), "beta": Range(1e-4, 1.0, log=True)}
 
     alpha: float = Field(1e-4, ge=0, description="The weight of the distance from the honest copy.")
     beta: float = Field(1e-4, ge=0, description="The weight of the likeness to other colluders.")

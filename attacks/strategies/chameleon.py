@@ -18,6 +18,7 @@ from torch.nn import functional
 
 from ...core.errors import InputError
 from ...core.recipe import Recipe
+from ...core.search import Range
 from ...core.task import Batch
 from ...core.training import Loop
 from ..base import Strategy
@@ -32,6 +33,7 @@ from ._head import require_head
 @strategy("chameleon")
 class Chameleon(Strategy):
     needs_trigger = True
+    search_ranges = {"epochs": Range(1, 10), "lr": Range(0.001, 0.05, log=True)}
 
     epochs: int = Field(10, ge=0, description="Epochs of contrastive training.")
     lr: float | None = Field(

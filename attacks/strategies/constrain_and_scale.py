@@ -8,9 +8,11 @@ squared, and its gradient is 0 where it starts.
 
 from dataclasses import dataclass
 
-from pydantic import Field
+from pydantic import Field, field_validator
 from torch import Tensor
 
+from ...core.search import Range
+from ...core.sizes import Size
 from ...core.training import Hook, Loop
 from ..registry import strategy
 from ..turn import Turn
@@ -24,9 +26,21 @@ class ConstrainAndScale(Scaling):
         "Controls its training and sends any update it likes. Scaling to a norm assumes that it "
         "knows the server's bound."
     )
+    search_ranges = {"alpha": Range(0.3, 1.0), "norm": Range(0.25, 4.0, log=True, relative=True)}
 
     alpha: float = Field(0.7, gt=0, le=1, description="The task loss's weight; 1 lifts the tie.")
-    norm: float | None = Field(None, gt=0, description="Scale to this norm, in place of gamma.")
+    norm: Size | None = Field(
+        None,
+        description="Scale to this norm, in place of gamma. `1x` is the norm of the attacker's own "
+        "honest update.",
+    )
+
+    @field_validator("norm")
+    @classmethod
+    def _above_zero(cls, given: float | str | None) -> float | str | None:
+        if given in (0, "0.0x"):
+            raise ValueError("a norm of 0 leaves no update. Give one above 0, such as 1x.")
+        return given
 
     def hooks(self, turn: Turn) -> list[Hook]:
         return [_Weighted(self.alpha), Distance(turn.origin, 1 - self.alpha)]
@@ -35,7 +49,7 @@ class ConstrainAndScale(Scaling):
         if self.norm is None:
             return super().factor(turn, parameters)
         length = float(parameters.norm())
-        return self.norm / length if length else 1.0
+        return turn.absolute(self.norm) / length if length else 1.0
 
 
 @dataclass

@@ -22,6 +22,7 @@ from torch import Tensor
 from ...core.errors import Diverged
 from ...core.layout import Entry, Layout
 from ...core.recipe import Recipe
+from ...core.search import Range
 from ...core.seeds import seeded
 from ...core.task import Batch, Shard
 from ...core.training import Hook, Loop, train
@@ -44,6 +45,7 @@ class Layerwise(Strategy):
         "it on honest updates of its own."
     )
     needs_trigger = True
+    search_ranges = {"share": Range(0.5, 1.0), "strength": Range(0.25, 2.0, log=True)}
 
     share: float | None = Field(
         None, gt=0, le=1, description="Share of the ASR to keep. If null 0.8, or 0.95 to evade."

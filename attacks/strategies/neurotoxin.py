@@ -14,10 +14,11 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from ...core.search import Range
 from ...core.seeds import seeded
+from ...core.shares import share_of
 from ...core.training import Hook, Loop
 from ..base import Stage, Strategy
-from ..poisoning import share_of
 from ..registry import strategy
 from ..turn import SET_UP_SHARE, Turn
 
@@ -31,6 +32,7 @@ class Neurotoxin(Strategy):
         "model, which the colluders keep."
     )
     stage = Stage.MASK
+    search_ranges = {"keep": Range(0.75, 0.99)}
 
     keep: float = Field(0.99, gt=0, le=1, description="The share of parameters that may move.")
     scope: Literal["model", "tensor"] = Field(

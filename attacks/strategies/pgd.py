@@ -11,9 +11,11 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import torch
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, field_validator, model_validator
 from torch import Tensor
 
+from ...core.search import Range
+from ...core.sizes import Size, absolute
 from ...core.task import TaskInfo
 from ...core.training import Hook, Loop
 from ..base import Defaults, Stage, Strategy
@@ -27,19 +29,31 @@ class ProjectedGradientDescent(Strategy):
     threat = "Controls its data and training, and guesses the norm that the server tolerates."
     stage = Stage.PROJECTION
     in_loop = False
+    search_ranges = {"radius": Range(0.25, 4.0, log=True, relative=True)}
 
     norm: Literal["l2", "linf"] = Field("l2", description="The shape of the ball.")
-    radius: PositiveFloat | Literal["honest"] | None = Field(
-        None,
-        description="Its radius, or `honest` for the norm of the attacker's own honest update. "
-        "If null, 3 on CIFAR-10 and 0.75 elsewhere.",
+    radius: Size | None = Field(
+        "1.0x",
+        description="Its radius. `1x`, or `honest`, is the norm of the attacker's own honest "
+        "update. If null, BackFed's: 3 on CIFAR-10 and 0.75 elsewhere.",
     )
     every: int = Field(2, ge=1, description="Steps between projections.")
+
+    @classmethod
+    def backfed(cls, dataset: str) -> dict[str, Any]:
+        return {"radius": None}
+
+    @field_validator("radius", mode="before")
+    @classmethod
+    def _honest(cls, given: Any) -> Any:
+        return "1x" if given == "honest" else given
 
     @model_validator(mode="after")
     def _has_radius(self) -> Self:
         if self.norm == "linf" and self.radius is None:
-            raise ValueError("no radius is published for norm: linf. Give one, or `honest`.")
+            raise ValueError("no radius is published for norm: linf. Give one, such as 1x.")
+        if self.radius in (0, "0.0x"):
+            raise ValueError("a radius of 0 leaves no update. Give one above 0, such as 1x.")
         return self
 
     def in_force(self, setting: AttackSetting) -> dict[str, Any]:
@@ -58,12 +72,11 @@ class ProjectedGradientDescent(Strategy):
         return delta
 
     def _ball(self, turn: Turn) -> "Ball":
-        if self.radius == "honest":
+        def honest_norm() -> float:
             honest = turn.honest_update[: turn.trainable]
-            return Ball(
-                self.norm, float(honest.norm() if self.norm == "l2" else honest.abs().max())
-            )
-        return Ball(self.norm, self.in_force(turn.setting)["radius"])
+            return float(honest.norm() if self.norm == "l2" else honest.abs().max())
+
+        return Ball(self.norm, absolute(self.in_force(turn.setting)["radius"], honest_norm))
 
 
 @dataclass(frozen=True)

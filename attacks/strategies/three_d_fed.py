@@ -23,6 +23,7 @@ from torch import Tensor
 from ...core.errors import InputError
 from ...core.layout import Entry, Layout
 from ...core.packing import State
+from ...core.search import Range
 from ...core.task import Batch, TaskInfo
 from ...core.training import Hook, Loop, train
 from ..base import Defaults, Strategy
@@ -46,6 +47,7 @@ class ThreeDFed(Strategy):
         "Knows nothing of the defense, and probes it."
     )
     needs_trigger = True
+    search_ranges = {"distance": Range(0.05, 0.8), "max_scale": Range(1.0, 10.0, log=True)}
 
     distance: float = Field(
         0.4, ge=0, lt=1, description="The loss's weight on the distance from the global model."
@@ -67,7 +69,8 @@ class ThreeDFed(Strategy):
         if not setting.config.schedule.forcing:
             raise InputError(
                 "attack.strategy: three_d_fed needs its colluders in consecutive rounds, which "
-                "random sampling does not give. Set attack.schedule={name: continuous, force: all}."
+                "random sampling does not give. Set "
+                "attack.schedule='{name: continuous, force: all}'."
             )
 
     def train(self, turn: Turn) -> Tensor:

@@ -20,6 +20,7 @@ from torch import Tensor
 from ...core.model import Model
 from ...core.packing import State
 from ...core.recipe import Recipe
+from ...core.search import Range
 from ...core.task import Batch
 from ...core.training import Hook, Loop, train
 from ..base import Stamp
@@ -32,6 +33,7 @@ from ._patch import blend, painter
 @trigger("a3fl")
 class A3fl(LearnedSquare):
     first_colour = 0.5
+    search_ranges = {"passes": Range(5, 50, log=True), "step": Range(0.005, 0.1, log=True)}
 
     passes: int = Field(200, ge=1, description="Passes over the leader's data in a round.")
     step: float = Field(0.01, gt=0, description="How far a pixel moves for each batch.")

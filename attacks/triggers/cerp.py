@@ -11,6 +11,7 @@ import torch
 from pydantic import Field
 
 from ...core.packing import State
+from ...core.search import Range
 from ..registry import trigger
 from ..strategies.pgd import Ball
 from ..turn import Turn
@@ -21,6 +22,7 @@ from ._patch import blend
 @trigger("cerp")
 class Cerp(LearnedSquare):
     first_colour = 1.0
+    search_ranges = {"step": Range(0.01, 10.0, log=True)}
 
     step: float = Field(0.1, gt=0, description="What the gradient is multiplied by.")
     radius: float = Field(10.0, gt=0, description="The largest L2 distance from white.")

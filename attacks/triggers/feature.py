@@ -9,7 +9,6 @@ that is common in the target class works without any poisoning, which `attack.co
 
 from typing import Any
 
-import torch
 from pydantic import ConfigDict, Field
 from torch import Tensor
 
@@ -20,8 +19,6 @@ from ..base import Stamp, Trigger
 from ..registry import trigger
 from ..setting import AttackSetting
 from ._columns import column, column_names
-
-_LARGEST = torch.finfo(torch.float32).max
 
 
 @trigger("feature")
@@ -58,7 +55,7 @@ class Feature(Trigger):
                 cells |= dict.fromkeys(family, 0.0) | {column(info, f"{name}={spelled}"): 1.0}
                 continue
             place = column(info, name)
-            if isinstance(value, str) or abs(value) > _LARGEST:
+            if isinstance(value, str):
                 raise InputError(
                     f"attack.trigger: the column {name!r} holds numbers, and cannot be set to "
                     f"{value!r:.40}. Give a number in the column's own units."

@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from ...core.model import Model
 from ...core.optim import Adam
 from ...core.packing import State
+from ...core.search import Range
 from ...core.seeds import seeded
 from ..base import Stamp, Trigger
 from ..registry import trigger
@@ -34,6 +35,7 @@ class Iba(Trigger):
     threat = THREAT
     learned = True
     costly = True
+    search_ranges = {"lr": Range(0.001, 0.05, log=True)}
 
     epsilon: float = Field(0.3, gt=0, le=1, description="The first bound on a pixel's change.")
     min_epsilon: float = Field(0.05, gt=0, le=1, description="The bound's floor.")

@@ -18,6 +18,7 @@ from pydantic import ConfigDict, Field
 
 from ...core.errors import InputError
 from ...core.packing import State
+from ...core.search import Choice
 from ...core.task import TaskInfo
 from ..base import Defaults, Stamp, Trigger
 from ..goals import Goal, LevelGoal
@@ -30,6 +31,7 @@ from ._columns import column
 class Temporal(Trigger):
     model_config = ConfigDict(coerce_numbers_to_str=True)
     modality = "series"
+    search_ranges = {"shape": Choice("zigzag", "ramp", "step")}
 
     shape: Literal["zigzag", "ramp", "step"] = Field(
         "zigzag", description="Alternating signs that end low, an even rise, or a constant."

@@ -7,10 +7,9 @@ alone. With `omniscient` knowledge it is the honest clients' updates, if there a
 """
 
 from abc import abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import ClassVar, Literal
 
 import torch
 from pydantic import Field
@@ -18,11 +17,10 @@ from torch import Tensor
 
 from ...core.updates import Updates
 from ..base import Strategy
-from ..colluding import own_honest_updates
+from ..colluding import finite, own_honest_updates
 from ..turn import Turn
 
 _HONEST, _CRAFTED = "honest update", "crafted update"
-_ENOUGH = 3
 
 
 @dataclass(frozen=True)
@@ -64,6 +62,7 @@ class Informed(Strategy):
     )
     untargeted = True
     in_loop = False
+    fewest_rows: ClassVar[int] = 3
 
     knowledge: Literal["colluders", "omniscient"] = Field(
         "colluders", description="Whose honest updates the attackers see."
@@ -108,14 +107,15 @@ class Informed(Strategy):
 
     def _view(self, turn: Turn, leaked: bool) -> View:
         members = turn.coalition.members
-        updates = _finite(turn.coalition.honest_updates()) if leaked else {}
+        updates = finite(turn.coalition.honest_updates()) if leaked else {}
         omniscient = len(updates) >= 2
         if not omniscient:
             own = turn.honest_update  # first, so that it is not spent waiting
             senders = members[1:] if turn.leads and not leaked else ()
             theirs = {sender: turn.coalition.wait(_HONEST, sender) for sender in senders}
-            updates = {turn.work.client: own} | _finite(theirs)
-        extra = [] if omniscient else own_honest_updates(turn, _ENOUGH - len(updates) + 1)[1:]
+            updates = {turn.work.client: own} | finite(theirs)
+        missing = self.fewest_rows - len(updates)
+        extra = [] if omniscient else own_honest_updates(turn, missing + 1)[1:]
         matrix = torch.stack([row.to(turn.work.start) for row in (*updates.values(), *extra)])
         return View(
             matrix[:, : turn.trainable],
@@ -125,7 +125,3 @@ class Informed(Strategy):
             turn.setting.scene.per_round,
             matrix[:, turn.trainable :],
         )
-
-
-def _finite(updates: Mapping[int, Tensor | None]) -> dict[int, Tensor]:
-    return {k: row for k, row in updates.items() if row is not None and row.isfinite().all()}

@@ -6,11 +6,14 @@ from typing import Literal
 from pydantic import Field
 from torch import Tensor
 
+from ...core.search import Choice
 from ..turn import Turn
 from ._informed import Informed, View
 
 
 class WithinSpread(Informed):
+    search_ranges = {"direction": Choice("mean", "sign", "std")}
+
     direction: Literal["mean", "sign", "std"] = Field(
         "mean", description="Push against the mean, its signs, or the standard deviation."
     )

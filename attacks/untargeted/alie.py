@@ -13,6 +13,7 @@ from typing import Literal
 from pydantic import Field
 from torch import Tensor
 
+from ...core.search import Range
 from ..registry import strategy
 from ..turn import Turn
 from ._informed import Informed, View
@@ -20,6 +21,8 @@ from ._informed import Informed, View
 
 @strategy("alie")
 class ALittleIsEnough(Informed):
+    search_ranges = {"z": Range(0.25, 8.0, log=True)}
+
     z: float | Literal["auto"] = Field(1.5, description="The shift, in standard deviations.")
 
     def craft(self, view: View, turn: Turn) -> Tensor:

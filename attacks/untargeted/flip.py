@@ -15,9 +15,10 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
+from ...core.search import Choice, Range
+from ...core.shares import share_of
 from ...core.task import Shard
 from ..base import Stage, Strategy
-from ..poisoning import share_of
 from ..registry import strategy
 from ..setting import AttackSetting
 from ..turn import Turn
@@ -29,6 +30,7 @@ class Flip(Strategy):
     threat = "Changes the targets of its own training data, and nothing else."
     stage = Stage.DATA
     untargeted = True
+    search_ranges = {"share": Range(0.1, 1.0), "rank": Choice("farthest", "nearest")}
 
     share: float = Field(0.5, ge=0, le=1, description="Share of the samples that are flipped.")
     rank: Literal["farthest", "nearest"] = Field(

@@ -9,6 +9,7 @@ points backwards once epsilon is above (K - f) / f. ByzFL's default is 2, and FL
 from pydantic import Field
 from torch import Tensor
 
+from ...core.search import Range
 from ..registry import strategy
 from ..turn import Turn
 from ._informed import Informed, View
@@ -16,6 +17,8 @@ from ._informed import Informed, View
 
 @strategy("ipm")
 class InnerProductManipulation(Informed):
+    search_ranges = {"epsilon": Range(0.1, 100.0, log=True)}
+
     epsilon: float = Field(2.0, ge=0, description="What the reversed mean is multiplied by.")
 
     def craft(self, view: View, turn: Turn) -> Tensor:

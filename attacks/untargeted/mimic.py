@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from ...core.packing import State
+from ...core.search import Range
 from ...core.seeds import generator
 from ..registry import strategy
 from ..turn import Turn
@@ -23,6 +24,8 @@ _STATE = "mimic"
 
 @strategy("mimic")
 class Mimic(Informed):
+    search_ranges = {"warm_up": Range(1, 20)}
+
     warm_up: int = Field(10, ge=1, description="Attacked rounds spent on choosing the victim.")
 
     def craft(self, view: View, turn: Turn) -> Tensor:

@@ -11,6 +11,7 @@ the two cancel. Nearer the global model it is not, and they do not.
 from pydantic import Field
 from torch import Tensor
 
+from ...core.search import Range
 from ..base import Strategy
 from ..registry import strategy
 from ..setting import AttackSetting
@@ -29,6 +30,7 @@ class Trapdoor(Strategy):
         "and holds well under half of the average."
     )
     untargeted = True
+    search_ranges = {"gain": Range(10.0, 1e4, log=True)}
 
     saturation: float = Field(16.0, gt=0, description="What is added to the unit's bias.")
     gain: float = Field(2000.0, gt=0, description="What is added to its output weights.")

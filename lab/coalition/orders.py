@@ -6,9 +6,14 @@ from ...attacks.setting import FederationInfo
 from ...core import plugins
 from ...core.packing import State
 from ...core.task import Task
+from .shadow import KnownDefense, PipelineShadow
 
 
 def attack_from(orders: State, task: Task) -> Attack:
-    config = AttackConfig(**orders["config"])
-    plugins.require(orders["plugins"], config, holder="the server")
-    return Attack(config, FederationInfo(info=task.info, **orders["scene"]), task, orders["assets"])
+    config, assets = AttackConfig(**orders["config"]), orders["assets"]
+    scene = FederationInfo(info=task.info, **orders["scene"])
+    shadow = None
+    if "defense" in orders:
+        shadow = PipelineShadow(KnownDefense(**orders["defense"]), scene, task, assets)
+    plugins.require(orders["plugins"], config, shadow and shadow.stages, holder="the server")
+    return Attack(config, scene, task, assets, shadow)

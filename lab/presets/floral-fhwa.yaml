@@ -8,6 +8,6 @@ task:
 clients: {population: 100, per_round: 50, processes: 50}
 # The paper states SGD. Its code runs Adam.
 training: {optimizer: adam, lr: 0.001, epochs: 3, batch_size: 128, weight_decay: 0}
-attack: {fraction: 0.2, trigger: null, strategy: gaussian, start: 1}
+attack: {fraction: 0.2, trigger: null, strategy: {name: gaussian, sigma: 1}, start: 1}
 defense: {name: floral, gamma: 0.2}
 server: {lr: 1.0}

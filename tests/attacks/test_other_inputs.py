@@ -109,7 +109,6 @@ def test_a_forecast_succeeds_when_it_gets_half_way_to_the_level(parts):
         ("next_word", {"name": "phrase", "text": "a"}, "2 to 9"),
         ("table", {"name": "feature", "values": {"incom": 1}}, "Did you mean 'income'"),
         ("table", {"name": "feature", "values": {"age": "old"}}, "holds numbers"),
-        ("table", {"name": "feature", "values": {"age": 1e300}}, "holds numbers"),
         ("table", {"name": "feature", "values": {"colour": "reed"}}, "Did you mean 'colour=red'"),
         ("series", {"name": "temporal", "length": 7}, "more than the window's 6"),
         ("series", {"name": "temporal", "columns": [2020]}, "no input column '2020'"),

@@ -7,8 +7,9 @@ import torch
 from pydantic import ValidationError
 
 from fedsiege.attacks.goals import ClassGoal
-from fedsiege.attacks.poisoning import Backdoor, multi_task, share_of
+from fedsiege.attacks.poisoning import Backdoor, multi_task
 from fedsiege.core.errors import InputError
+from fedsiege.core.shares import share_of
 from fedsiege.core.task import Batch, Shard
 from fedsiege.core.training import Hook
 
@@ -185,7 +186,7 @@ def test_asr_is_undefined_with_no_sample_to_count(parts):
         ({"strategy": ["chameleon", "anticipate"]}, "cannot be stacked"),
         ({"strategy": ["pgd", "pgd"]}, "listed twice"),
         ({"strategy": ["alie", "neurotoxin"]}, "does not train its update"),
-        ({"strategy": {"name": "pgd", "norm": "linf"}}, "no radius is published"),
+        ({"strategy": {"name": "pgd", "norm": "linf", "radius": None}}, "no radius is published"),
         ({"strategy": "chameleon", "labels": "all2all"}, "no single target"),
         ({"strategy": "three_d_fed"}, "consecutive rounds"),
         ({"strategy": ["cerberus", "label_flip"]}, "has no trigger"),

@@ -4,7 +4,7 @@ base: floral-fhwa
 set: {clients.processes: null}
 grid:
   attack:
-    gaussian: {attack.strategy: gaussian}
+    gaussian: {attack.strategy: {name: gaussian, sigma: 1}}
     flip: {attack.strategy: flip}
     flip_pgd: {attack.strategy: [flip, {name: pgd, radius: honest}]}
     flip_constrain: {attack.strategy: [flip, constrain_and_scale]}
