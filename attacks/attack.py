@@ -107,6 +107,8 @@ class Attack:
                 f"attack.timing: {config.timing.name} works before the round, when there are no "
                 "honest updates to read. Use the colluders' knowledge, or attack.timing=naive."
             )
+        if config.timing.free_background and scene.attackers:
+            self.oracles.append("free background work")
         if config.schedule.forcing and scene.attackers:
             self.oracles.append("forced schedule")
         self._kept: tuple[State | None, Shard, list[Batch]] | None = None
