@@ -80,7 +80,7 @@ def sizes(change: Tensor, sent: Tensor) -> Tensor:
     """A unit vector: what moved each weight besides the attackers. Even, if nothing did."""
     rest = (change.double() / norm(change) - sent.double() / norm(sent)).abs().nan_to_num()
     rest = rest if rest.any() else torch.ones_like(rest)
-    return (rest / rest.norm()).float()
+    return (rest / float(rest.norm())).float()
 
 
 def chance_limit(count: int) -> int:
