@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from second_device import DEVICE, second_device
+from pretend_cuda import DEVICE, pretend_cuda
 from torch.testing import assert_close
 
 from fedsiege.core import columns
@@ -110,7 +110,7 @@ def test_the_accelerator_path_gives_the_same_numbers(name, count, normal, small_
     rows = (4 * normal(count, 60)).round()
     expected = aggregate(name, rows)
     small_blocks()
-    with second_device():
+    with pretend_cuda():
         found = aggregate(name, rows.to(DEVICE)).cpu()
 
     assert_close(found, expected)
@@ -120,7 +120,7 @@ def test_a_matrix_that_does_not_fit_goes_to_the_device_in_blocks(normal, small_b
     rows = normal(8, 500)
     small_blocks()
     monkeypatch.setattr(columns, "_fits", lambda matrix, device: False)
-    with second_device() as device:
+    with pretend_cuda() as device:
         gram = Updates(rows, device=DEVICE).gram
 
     assert_close(gram, rows.double() @ rows.double().T)
