@@ -152,10 +152,15 @@ def _check_neighbours(path: Path, code: bytes) -> None:
 
 def _note(home: str, plugin: Plugin, imports: set[str]) -> None:
     sources = user_modules.own_sources(imports - {home})
-    for name in sources.keys() - _digests.keys():
-        _digests[name] = user_modules.digest_of(user_modules.own_sources([name]))
-    _digests[home] = ":".join(filter(None, (user_modules.digest_of(sources), plugin.sha256)))
-    _loaded[home] = plugin
+    for name, files in sources.items():
+        code = b"".join(files[label] for label in sorted(files))
+        others = {k: v for k, v in user_modules.own_sources([name]).items() if k != name}
+        _digests.setdefault(name, _with_imports(hashlib.sha256(code).hexdigest(), others))
+    _digests[home], _loaded[home] = _with_imports(plugin.sha256, sources), plugin
+
+
+def _with_imports(digest: str, sources: user_modules.Sources) -> str:
+    return f"{user_modules.digest_of(sources)}:{digest}" if sources else digest
 
 
 def _import_packages() -> None:

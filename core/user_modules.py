@@ -7,6 +7,9 @@ import sysconfig
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+Sources = dict[str, dict[str, bytes]]
+"""The contents of each top-level module's files, by their names within it."""
+
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
 
@@ -19,9 +22,9 @@ def imported_names(code: bytes) -> set[str]:
     return {name.partition(".")[0] for node in nodes for name in _named_in(node)} - {""}
 
 
-def own_sources(names: Iterable[str]) -> dict[str, dict[str, bytes]]:
-    """The user's modules among these and all that they import: each one's files, by name."""
-    found: dict[str, dict[str, bytes]] = {}
+def own_sources(names: Iterable[str]) -> Sources:
+    """The user's modules among these and all that they import."""
+    found: Sources = {}
     waiting = set(names)
     while waiting:
         name = waiting.pop()
@@ -49,11 +52,11 @@ def own_files(name: str) -> dict[str, Path]:
     }
 
 
-def digest_of(sources: dict[str, dict[str, bytes]]) -> str:
-    """The same wherever the files lie, and empty if there are none."""
+def digest_of(sources: Sources) -> str:
+    """The same wherever the files lie."""
     files = sorted(pair for module in sources.values() for pair in module.items())
     lines = "".join(f"{name} {hashlib.sha256(code).hexdigest()}\n" for name, code in files)
-    return lines and hashlib.sha256(lines.encode()).hexdigest()
+    return hashlib.sha256(lines.encode()).hexdigest()
 
 
 def _named_in(node: ast.AST) -> Iterator[str]:

@@ -5,6 +5,7 @@ These work on plain trees, and pass over a method whose plugin is not loaded.
 
 from collections.abc import Iterator
 from copy import deepcopy
+from functools import cache
 from inspect import isclass
 from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
@@ -30,7 +31,7 @@ def with_neutral(tree: Tree) -> Tree:
     tree = deepcopy(tree)
     for section in _sections(Experiment, tree):
         for name, value in neutral_values(section.options).items():
-            section.values.setdefault(name, value)
+            section.values.setdefault(name, deepcopy(value))
     return tree
 
 
@@ -43,6 +44,7 @@ def without_neutral(tree: Tree) -> Tree:
     return tree
 
 
+@cache
 def neutral_values(options: type[Options]) -> Tree:
     return {
         name: to_jsonable_python(mark.value)
@@ -81,5 +83,11 @@ def _sections(annotation: Any, node: Any, kind: str = "") -> Iterator[_Section]:
             yield from _sections(alternative, node)
     elif isinstance(node, dict) and isclass(annotation) and issubclass(annotation, Options):
         yield _Section(annotation, node, kind)
-        for name, field in annotation.model_fields.items():
-            yield from _sections(field.rebuild_annotation(), node.get(name))
+        for name, inner in _annotations(annotation).items():
+            if isinstance(node.get(name), dict | list):
+                yield from _sections(inner, node[name])
+
+
+@cache
+def _annotations(options: type[Options]) -> dict[str, Any]:
+    return {name: field.rebuild_annotation() for name, field in options.model_fields.items()}

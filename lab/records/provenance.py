@@ -41,7 +41,10 @@ def as_it_ran(asked: Experiment, run: StoredRun) -> Experiment:
 
 def changes(run: StoredRun, asked: Experiment) -> dict[str, tuple[Any, Any]]:
     """The run's value and the new one, for each dotted key in which they differ."""
-    return differences(stored_experiment(run).tree(), as_it_ran(asked, run).tree())
+    new = as_it_ran(asked, run).tree()
+    # An attack that was left to its defaults is told apart from the one given, not the one filled.
+    olds = stored_experiment(run), validate(as_given(run), str(run.path))
+    return min((differences(old.tree(), new) for old in olds), key=len)
 
 
 def _with_old_defaults(asked: Any, stored: Any, first: bool) -> Any:

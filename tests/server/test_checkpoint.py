@@ -1,3 +1,4 @@
+import hashlib
 import os
 
 import pytest
@@ -28,6 +29,19 @@ def test_a_save_writes_only_what_changed_and_deletes_what_is_stale(tmp_path):
     assert len(files(tmp_path)) == len(before) == 3
     assert len(files(tmp_path).items() - before.items()) == 1
     assert checkpoint.load()["carried"] == state(2)["carried"]
+
+
+def test_what_clients_still_carry_is_not_hashed_again(tmp_path, monkeypatch):
+    checkpoint, carried = Checkpoint(tmp_path), {i: os.urandom(9000) for i in range(20)}
+    checkpoint.save({"round": 1, "carried": carried})
+    hashed, sha256 = [], hashlib.sha256
+    monkeypatch.setattr(hashlib, "sha256", lambda data: hashed.append(len(data)) or sha256(data))
+
+    carried[3] = os.urandom(9000)
+    checkpoint.save({"round": 2, "carried": carried})
+
+    assert sum(hashed) < 2 * 9000 and len(files(tmp_path)) == 21
+    assert Checkpoint(tmp_path).load()["carried"] == carried and checkpoint.round() == 2
 
 
 @pytest.mark.parametrize("survived", range(4))

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from fedsiege import InputError
+from fedsiege.defenses.registry import DEFENSES
 from fedsiege.lab.run.parts import build_parts
 from fedsiege.studies.sweeps.grid import papers, read_sweep
 from fedsiege.studies.sweeps.machine import Machine
@@ -75,6 +76,48 @@ def test_a_folder_changes_with_whatever_changes_its_result(plan):
     assert len(folders(grid=["seed=0", "clients.processes=1,2"])) == 2 * len(folders())
 
 
+def test_a_folder_changes_with_a_methods_revision(plan, monkeypatch):
+    before, krum = named(plan()), DEFENSES.get("krum")
+    monkeypatch.setattr(krum, "revision", krum.revision + 1)
+
+    for old, new in zip(before, named(plan()), strict=True):
+        assert (old.folder != new.folder) == old.folder.startswith("cells/krum")
+
+
+def test_attacks_with_one_fixed_trigger_share_their_control(plan):
+    attacks = """
+        clean: {attack.fraction: 0}
+        static: {}
+        pgd: {attack.strategy: pgd, attack.ratio: 0.5, attack.training: {lr: 1}}
+        blended: {attack.trigger: blended}
+        a3fl: {attack.trigger: a3fl}
+        a3fl_fast: {attack.trigger: a3fl, attack.training: {lr: 1}}
+        ipm: {attack.strategy: ipm}
+        alie: {attack.strategy: alie, attack.trigger: null}
+    """
+    clean, *cells = plan(f"set: {{defense: median}}\ngrid:\n  attack:{attacks}")
+
+    def folders(key):
+        return [run.folder for run in name_runs([c.controls()[key] for c in cells], Path("-"), {})]
+
+    controls = folders("control")
+    assert [controls.index(folder) for folder in controls] == [0, 0, 2, 3, 4, 5, 5]
+    assert all(folder.startswith("controls/median") for folder in controls)
+    assert len(set(folders("undefended"))) == 7 and not clean.controls()
+    plain = cells[1].controls()["undefended"].experiment
+    assert plain.attack == cells[1].experiment.attack and plain.defense[0].name == "fedavg"
+
+
+def test_an_axis_over_an_option_applies_to_the_methods_that_have_it(plan):
+    grid = ["attack.strategy=baseline,pgd,[neurotoxin,pgd]", "attack.strategy.radius=0.5,2"]
+
+    cells = plan("set: {}", grid=grid)
+
+    radii = [getattr(cell.experiment.attack.strategy[-1], "radius", None) for cell in cells]
+    assert radii == [None, None, 0.5, 2, 0.5, 2]
+    assert len({run.folder for run in named(cells)}) == 5
+
+
 def test_the_command_line_picks_bundles_and_adds_values(plan):
     cells = plan(grid=["attack=pgd", "defense=median,[nnm,krum]", "seed=[4]", "server.lr=0.5"])
 
@@ -100,6 +143,7 @@ def test_a_sweep_can_extend_another_and_exclude_cells(plan, tmp_path):
         (GRID, [], ["seed=0,0"], "lists 0 twice"),
         (GRID, [], ["seed="], "needs a list of values"),
         (GRID, [], ["attack.fraction=0.1,0.2"], "undoes what attack=clean gave"),
+        (GRID, [], ["attack.strategy.radios=1,2"], "no effect.*Did you mean 'radius'"),
         (GRID, ["seed=3"], [], "no effect.*--grid seed="),
         (GRID, ["defense.f=3"], [], "no effect"),
         (GRID, ["pretrain=30"], [], "leaves nothing of rounds=30"),

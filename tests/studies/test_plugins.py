@@ -54,6 +54,63 @@ def test_a_run_is_not_resumed_with_an_edited_plugin(site):
     assert "not the one that the stored run has" in again.refuses()
 
 
+IMPORTING = """
+from fedsiege.plugins import Defense, defense
+import base_gate
+
+@defense("importing")
+class Importing(base_gate.Gate):
+    def screen(self, updates, context):
+        from tools.sizes import KEPT
+"""
+
+BASE_GATE = """
+from fedsiege.plugins import Defense, defense
+
+@defense("base_gate")
+class Gate(Defense):
+    pass
+"""
+
+HASHING = """
+import json
+from fedsiege.core import plugins
+from fedsiege.defenses.registry import DEFENSES
+print(json.dumps(list(plugins.hashes(DEFENSES.build("importing")).values())))
+"""
+
+
+def test_a_plugins_hash_covers_the_files_that_it_imports_wherever_they_lie(site):
+    files = {"mine.py": IMPORTING, "base_gate.py": BASE_GATE, "unused.py": ""}
+    files |= {"tools/sizes.py": "from deeper import KEPT", "deeper.py": "KEPT = 1"}
+
+    def hashed(name, edits, order=("mine.py",)):
+        folder = site.folder / name
+        (folder / "tools").mkdir(parents=True)
+        for file, code in (files | edits).items():
+            (folder / file).write_text(code)
+        env = {"FEDSIEGE_PLUGIN": ":".join(str(folder / file) for file in order)}
+        command = site.start("--help", env=env, setup=partial(exec, HASHING, {}))
+        return json.loads(command.succeeds().output.splitlines()[0])
+
+    first = hashed("first", {})
+
+    assert hashed("moved", {"unused.py": "x = 1"}, ("mine.py", "base_gate.py")) == first
+    assert hashed("edited", {"deeper.py": "KEPT = 2"}) != first
+    assert hashed("both", {}, ("base_gate.py", "mine.py")) == hashed("same", {})
+
+
+def test_two_plugins_cannot_be_given_each_others_module(site):
+    for name in "ab":
+        (site.folder / name).mkdir()
+        (site.folder / name / f"{name}_plugin.py").write_text(f"import helper  # {name}")
+        (site.folder / name / "helper.py").write_text(f"NAME = '{name}'")
+
+    listing = site.start("list", "--plugin", "a/a_plugin.py", "--plugin", "b/b_plugin.py")
+
+    assert "not the helper.py beside it" in listing.refuses()
+
+
 def test_an_installed_package_is_found_by_its_entry_point(site):
     info = site.folder / "gates-1.2.dist-info"
     info.mkdir()
