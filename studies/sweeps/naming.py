@@ -63,7 +63,15 @@ def name_runs(
     The `counted` keys tell runs apart although they change no result, as on a grid's axis.
     """
 
+    known: dict[tuple[str, str | None], str] = {}
+
     def name(experiment: Experiment, after: NamedRun | None) -> str:
+        key = experiment.model_dump_json(), after.folder if after else None
+        if key not in known:
+            known[key] = new_name(experiment, after)
+        return known[key]
+
+    def new_name(experiment: Experiment, after: NamedRun | None) -> str:
         # Stored sweeps' names hash clients.settle, which no run with its own clients reads.
         tree = deciding_settings(experiment, {*counted, "clients.settle"})
         code = revisions(tree)
