@@ -1,6 +1,6 @@
 """The floor, the counts and the flags that go with a run's figures. They need no torch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from .flags import run_flags
 from .stored import Row, StoredRun
@@ -30,7 +30,12 @@ def summary_of(run: StoredRun) -> Row:
     """Its summary, empty if unfinished. One stored without flags gets those its records allow."""
     if not run.summary or "flags" in run.summary:
         return run.summary
-    return checked(run.summary, run, list(run.rows("rounds")))
+    return checked(run.summary, run, summarised(run.rows("rounds"), run.summary))
+
+
+def summarised(rows: Iterable[Row], summary: Row) -> list[Row]:
+    """The rows that a summary covers. An extension that was interrupted leaves later ones."""
+    return [row for row in rows if row["round"] <= summary.get("rounds", row["round"])]
 
 
 def _floor(summary: Row, run: StoredRun, rounds: Sequence[Row], attacked: int | None) -> Row:

@@ -66,11 +66,14 @@ FLAGS = {
         "too few updates arrived for the defense, and it did not run",
         "fallback_rounds",
     ),
+    "outdated": Flag(
+        "p", "Outdated", "the run predates a change to a method, which now gives other results"
+    ),
 }
 
 
 def run_flags(summary: Row) -> list[str]:
-    """Those that one run can tell. `high_control`, and a defended `attack_fails`, take others."""
+    """Those that a run can tell as it ends. A report adds what takes other runs, or today's code."""
     attacked = bool(summary.get("attacked_rounds"))
     hostile = summary.get("attacker_outcomes", {})
     seen = hostile.get("accepted") or hostile.get("filtered")

@@ -83,4 +83,4 @@ def _commonest(owners: Tensor, labels: Tensor, classes: int) -> Tensor:
     pairs, counts = (owners * classes + labels).unique(return_counts=True)
     ranks = counts * classes + classes - 1 - pairs % classes
     best = ranks.new_zeros(int(owners[-1]) + 1).scatter_reduce(0, pairs // classes, ranks, "amax")
-    return (classes - 1 - best).remainder(classes)
+    return torch.remainder(classes - 1 - best, classes)

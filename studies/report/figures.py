@@ -7,6 +7,7 @@ from collections import defaultdict
 from functools import lru_cache
 from typing import Any
 
+from ...lab.records.checks import summarised
 from ...lab.records.stored import Row, StoredRun
 from .charts import COLUMN, PAGE, Drawing, log_axis, round_axis, shade
 from .comparison.cells import Cell
@@ -158,7 +159,7 @@ def _course(cells: list[Cell], key: str) -> Course:
 def _rounds(run: StoredRun) -> list[Row]:
     return [
         {key: value for key, value in row.items() if key in ("round", *CURVES) or "task_" in key}
-        for row in run.rows("rounds")
+        for row in summarised(run.rows("rounds"), run.summary)
     ]
 
 

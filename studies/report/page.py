@@ -15,6 +15,7 @@ from ...lab.records.headline import caveats, figures, findings
 from ...lab.records.stored import Row, StoredRun
 from . import exports
 from .charts import PDFS
+from .comparison.cells import Cell
 from .comparison.labels import attack_name
 from .sections import Code, Reported, Section, modules
 
@@ -43,6 +44,8 @@ def render_run(run: Reported, pdfs: dict[str, list[bytes]] | None = None) -> str
     """An unfinished run has an empty summary, and is shown as far as it has come."""
     config, manifest = run.stored.config, run.stored.manifest
     sections, notes = [], [*_standing(run), *manifest.get("warnings", ())]
+    if methods := Cell({}, run.stored).outdated:
+        notes.append(f"{sentence('outdated')} Changed since: {', '.join(methods)}.")
     for name, module in modules().items() if run.rounds else ():
         token = PDFS.set(None if pdfs is None else pdfs.setdefault(name, []))
         try:

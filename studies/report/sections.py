@@ -13,6 +13,7 @@ from functools import cached_property
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from ...lab.records.checks import summarised
 from ...lab.records.stored import Row, StoredRun
 
 if TYPE_CHECKING:  # a sweep's page needs no torch
@@ -90,13 +91,13 @@ class Reported:
 
     @cached_property
     def experiment(self) -> Experiment:
-        from ...lab.config.loading import load_experiment
+        from ...lab.records.provenance import stored_experiment
 
-        return load_experiment(self.stored.path)
+        return stored_experiment(self.stored)
 
     @cached_property
     def rounds(self) -> list[Row]:
-        return list(self.stored.rows("rounds"))
+        return summarised(self.stored.rows("rounds"), self.summary)
 
     @cached_property
     def attacked(self) -> list[int]:
@@ -105,7 +106,7 @@ class Reported:
 
     @cached_property
     def updates(self) -> list[Row]:
-        return list(self.stored.rows("updates"))
+        return summarised(self.stored.rows("updates"), self.summary)
 
     @cached_property
     def exhibits(self) -> State:

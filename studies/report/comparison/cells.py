@@ -9,6 +9,7 @@ from typing import Literal
 
 from ....core.errors import InputError
 from ....lab.records.checks import summary_of
+from ....lab.records.damage import find_damage
 from ....lab.records.stored import Row, StoredRun
 from ...sweeps.directory import SweepDirectory
 from ...sweeps.format import TableLayout
@@ -44,6 +45,14 @@ class Cell:
         """Empty unless it has finished: part of a run cannot be compared with a whole one."""
         return summary_of(self.run) if self.run else {}
 
+    @cached_property
+    def outdated(self) -> list[str]:
+        """Its methods, and its pretraining's, whose results have changed since it ran."""
+        from ....lab.records.provenance import outdated
+
+        earlier = self.pretrained.outdated if self.pretrained else []
+        return list(dict.fromkeys([*outdated(self.run), *earlier])) if self.run else []
+
     @property
     def status(self) -> Status:
         if self.summary:
@@ -78,7 +87,7 @@ def collect(paths: Sequence[Path]) -> Collection:
         index = next(iter(sweeps.values()))
         cells = [_swept(entry, list(sweeps), controls) for entry in index["cells"]]
         return Collection(index["title"], index["axes"], _with_twins(cells), index)
-    cells = [Cell({}, StoredRun(path)) for path in found if not SweepDirectory(path).exists]
+    cells = [_single(path) for path in found if not SweepDirectory(path).exists]
     cells += [one for e in folders.values() if (one := _swept(e, list(sweeps), controls)).run]
     runs = [cell.run for cell in cells if cell.run]
     if not runs:
@@ -106,24 +115,34 @@ def _within(path: Path) -> list[Path]:
 def _swept(entry: Row, shards: list[SweepDirectory], controls: dict[str, str]) -> Cell:
     """`controls` gives the folder of each run's control."""
 
-    def best(folder: str | None) -> StoredRun | None:
-        ranked = sorted(shards, key=lambda shard: not shard.is_finished(folder or ""))
-        paths = [shard.path / folder for shard in ranked if folder]
-        return next((StoredRun(p) for p in paths if (p / "manifest.json").exists()), None)
+    def found(folder: str) -> tuple[StoredRun | None, str | None]:
+        """The best copy that is whole, or else what is wrong with one."""
+        paths = [s.path / folder for s in shards if (s.path / folder / "manifest.json").exists()]
+        damage = {path: find_damage(path) for path in paths}
+        if whole := [StoredRun(path) for path in paths if not damage[path]]:
+            return max(whole, key=lambda run: bool(run.summary)), None
+        return None, next(iter(damage.values()), None)
 
     def helper(folder: str | None, control: str | None = None) -> Cell | None:
-        return Cell({}, best(folder), control=helper(control)) if folder else None
+        return Cell({}, *found(folder), control=helper(control)) if folder else None
 
+    run, damage = found(entry["folder"])
     undefended = entry.get("undefended")
     return Cell(
         entry["labels"],
-        best(entry["folder"]),
-        next(filter(None, (shard.failure(entry["folder"]) for shard in shards)), None),
+        run,
+        damage or next(filter(None, (shard.failure(entry["folder"]) for shard in shards)), None),
         entry["published"],
         pretrained=helper(entry["pretrained"]),
         control=helper(entry.get("control")),
         undefended=helper(undefended, controls.get(undefended or "")),
     )
+
+
+def _single(path: Path) -> Cell:
+    if damage := find_damage(path):
+        raise InputError(f"{damage} Restore the run from a copy, or run it again.")
+    return Cell({}, StoredRun(path))
 
 
 def _controls(entries: Iterable[Row]) -> dict[str, str]:

@@ -35,6 +35,8 @@ def flags(cell: Cell) -> list[str]:
     found += [name for name in earlier if FLAGS[name].count]
     if any((control.get(name) or 0) > HIGH_CONTROL for name in NETTED):
         found.append("high_control")
+    if cell.outdated:
+        found.append("outdated")
     if cell.undefended and _attack_failed(cell.undefended):
         found.append("attack_fails")
     return in_order(found)

@@ -1,15 +1,11 @@
-"""What tells separate runs apart, from what they stored and with no method loaded."""
+"""What tells separate runs apart, from what they stored and with no plugin loaded."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from ....lab.config.keys import INCIDENTAL
 from ....lab.records.stored import StoredRun
 from ...sweeps.format import label
-
-# Runs that differ in these alone are the same experiment.
-_INCIDENTAL = (INCIDENTAL | {"seed", "init", "replay"}) - {"task.path", "clients.processes"}
 
 
 def attack_name(run: StoredRun) -> str:
@@ -61,18 +57,23 @@ def run_labels(runs: list[StoredRun]) -> list[dict[str, str]]:
 
 
 def run_settings(run: StoredRun) -> dict[str, str]:
-    config, manifest = dict(run.config), run.manifest
+    """What decides its results, apart from the seed."""
+    from ....lab.config.releases import revisions
+    from ....lab.config.roles import incidental
+    from ....lab.records.provenance import as_given
+
+    config, manifest = as_given(run), run.manifest
+    ignored = (incidental(is_timed(run)) | {"seed", "init", "replay"}) - {"task.path"}
     attack = config.pop("attack")
     if attack["fraction"]:
         config["attack"] = attack | {"trigger": [attack["trigger"]] if attack["trigger"] else []}
-    found = {
-        key: label(value)
-        for key, value in _flat(config)
-        if key not in _INCIDENTAL and (is_timed(run) or key != "clients.processes")
-    }
+    found = {key: label(value) for key, value in _flat(config) if key not in ignored}
     found["init"] = _start(run)
     if origin := manifest.get("init_digest"):
         found["init settings"] = origin[:8]
+    for method in revisions(run.config):
+        section = "defense" if method.startswith("defense") else "attack"
+        found[f"{section}.revision of {method}"] = str(manifest.get("revisions", {}).get(method, 1))
     codes = manifest.get("plugin_methods", {})
     return found | {f"defense.code of {method}": digest[:8] for method, digest in codes.items()}
 

@@ -8,7 +8,7 @@ from .metrics import Metric
 
 MEANINGS = {
     "m": "seeds are missing, unfinished or without this figure, and the entry covers the others",
-    "x": "a run failed",
+    "x": "a run failed, or its files are damaged",
     **{flag.letter: flag.words for flag in FLAGS.values()},
     "o": "oracle: the attack or the defense was told what a real one could not know",
     "b": "clients were banned, and the rates count only their updates before the ban",
@@ -32,6 +32,7 @@ def marks(cell: Cell, metric: Metric | None = None) -> set[str]:
     clocked = timed or metric is None or metric.is_time
     found = {
         "d": any(one.get("diverged_rounds") or one.get("discarded_rounds") for one in both),
+        "m": metric and metric.takes_control and cell.control and not cell.control.summary,
         "o": summary["oracles"],
         "f": any(one.get("fallback_rounds") for one in both),
         "l": any(one["outcomes"][kind] for one in both if one for kind in ("lost", "invalid")),

@@ -39,6 +39,10 @@ class Metric:
         return self.curve == "asr" and self.unit == "%" and not self.signed
 
     @property
+    def takes_control(self) -> bool:
+        return self.name.startswith(("net_", "control.", "break_rate", "accuracy_lost"))
+
+    @property
     def bounds(self) -> tuple[float, float]:
         is_share = self.unit == "%" or self.name.startswith(("attacker_share.", "auc_by_score."))
         highest = 1 if is_share else math.inf

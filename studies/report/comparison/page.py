@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ....lab.records.flags import in_order, sentence
 from ...sweeps.format import TableLayout
@@ -131,6 +131,8 @@ def _caveats(collection: Collection, notes: list[str]) -> list[str]:
     raised = Counter(name for cell in collection.cells for name in flags(cell))
     total = len(collection.cells)
     found += [f"{sentence(name)} In {raised[name]} of {total} runs." for name in in_order(raised)]
+    if methods := [method for cell in collection.cells for method in cell.outdated]:
+        found.append(f"Changed since: {', '.join(dict.fromkeys(methods))}.")
     oracles = (oracle for cell in collection.cells for oracle in cell.summary.get("oracles", ()))
     return found + [f"Oracle: {oracle}." for oracle in dict.fromkeys(oracles)]
 
@@ -141,7 +143,12 @@ def _table(sheet: Sheet, first_note: str) -> Table:
 
 def _incomplete(collection: Collection) -> list[Section]:
     order = ("failed", "unfinished", "missing")
-    cells = [cell for status in order for cell in collection.cells if cell.status == status]
+    controls = [
+        replace(cell.control, labels=cell.labels | {"attack.control": "true"})
+        for cell in collection.cells
+        if cell.control and cell.summary
+    ]
+    cells = [c for status in order for c in (*collection.cells, *controls) if c.status == status]
     rows = []
     for cell in cells[:_RUNS_LISTED]:
         detail = cell.failure or ""
@@ -149,7 +156,7 @@ def _incomplete(collection: Collection) -> list[Section]:
             last = max((row["round"] for row in cell.run.rows("rounds")), default=0)
             detail = f"at round {last} of {cell.run.config['rounds']}" if last else "starting"
         rows.append([" ".join(f"{k}={v}" for k, v in cell.labels.items()), cell.status, detail])
-    more = f"cells.csv has all {len(cells):,}." if len(cells) > len(rows) else ""
+    more = f"There are {len(cells):,} in all." if len(cells) > len(rows) else ""
     table = Table(["Run", "Status", "Detail"], rows, more)
     return [Section("Runs that are in no table", [table])] if rows else []
 

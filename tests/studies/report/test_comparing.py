@@ -6,6 +6,9 @@ import re
 import pytest
 
 import fedsiege
+from fedsiege.defenses.registry import DEFENSES
+from fedsiege.lab.config.loading import load_experiment
+from fedsiege.lab.config.releases import revisions
 from fedsiege.lab.records.flags import FLAGS
 from fedsiege.studies.report import exports, figures
 from fedsiege.studies.report.comparison.cells import collect
@@ -152,3 +155,28 @@ def test_curves_shade_the_window_fit_a_column_and_differ_without_colour(run, tmp
     (window,), lines = plots[0, 0].patches, plots[0, 0].lines
     assert drawing.width <= 3.5 and (window.get_x(), window.get_width()) == (20.5, 10)
     assert len({(line.get_marker(), line.get_linestyle()) for line in lines}) == 5
+
+
+def test_a_damaged_cell_is_named_and_left_out_and_a_damaged_run_is_refused(run, tmp_path):
+    run("fedavg", asr=0.9)
+    (run("krum", "krum", asr=0.0) / "summary.json").write_text("{")
+    sweep_of(tmp_path, fedavg={"control": "krum"}, krum={})
+
+    results = fedsiege.load(tmp_path)
+
+    assert results.cells.status.tolist() == ["finished", "failed"]
+    assert "summary.json is damaged" in results.cells.failure[1]
+    assert results.table("asr", "net_asr").marks.tolist() == ["", "x", "m", "x"]
+    with pytest.raises(fedsiege.InputError, match="summary.json is damaged"):
+        fedsiege.load(tmp_path / "krum")
+
+
+def test_runs_from_before_a_methods_change_are_marked_and_kept_apart(stored, monkeypatch):
+    monkeypatch.setattr(DEFENSES.get("median"), "revision", 7)
+    now = revisions(load_experiment("quickstart", {"defense": "median"}).tree())
+    runs = [
+        stored(str(seed), {"defense": "median", "seed": seed}, manifest={"revisions": ran})
+        for seed, ran in enumerate([now | {"defense median": 6}, now])
+    ]
+
+    assert fedsiege.load(*runs).table("asr_during")["flags"].tolist() == ["outdated", ""]
