@@ -33,7 +33,8 @@ class Evaluator:
         try:
             with torch.no_grad():
                 metrics: dict[str, float | None] = {**parts.task.evaluate(predict, self._test)}
-                attack = parts.attack.measure(predict, self._test, self._recall)
+                plain = None if special else parts.model.module
+                attack = parts.attack.measure(predict, self._test, self._recall, plain)
         except Diverged:
             names = _KIND_METRICS.get(parts.task.info.kind, ("accuracy",))
             return dict.fromkeys((*names, "asr")), True
