@@ -10,6 +10,7 @@ import typer
 
 from ..core import process
 from ..core.errors import FedsiegeError
+from ..core.systems import refuse_on_windows
 from . import caller, clock, data, federation, report, stl, sweeps, terminal
 from .arguments import Plugins, load_plugins
 from .streams import protect_streams
@@ -31,6 +32,12 @@ app.command()(clock.replay)
 app.command()(clock.overhead)
 app.command()(data.data)
 app.add_typer(stl.app, name="stl")
+
+
+@app.callback()
+def _check_system(context: typer.Context) -> None:
+    if context.invoked_subcommand not in ("data", "list", "report", "stl"):
+        refuse_on_windows(f"`fedsiege {context.invoked_subcommand}`")
 
 
 @app.command("list")
