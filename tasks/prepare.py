@@ -53,14 +53,17 @@ def split(config: TaskConfig, data: Data, population: int, seed: int) -> list[Te
     source = config.dataset
     copies = source.copies(len(data.train), population) if isinstance(source, Digits) else 1
     if not 1 <= population <= copies * len(data.train):
+        advice = f"Choose a population from 1 to {len(data.train)}."
+        if config.partition.name == "natural" and data.train.groups is not None:
+            groups = len(data.train.groups.unique())
+            advice = f"Set clients.population={groups} for a client to each natural group."
         raise InputError(
             f"clients.population is {population}, but {data.info.dataset} has "
-            f"{len(data.train):,} training samples and every client needs one. "
-            f"Choose a population from 1 to {len(data.train)}."
+            f"{len(data.train):,} training samples and every client needs one. {advice}"
         )
     random = numpy_generator(seed, "partition")
-    groups = [len(range(first, population, copies)) for first in range(copies)]
-    shares = [share for size in groups for share in config.partition.split(data, size, random)]
+    sizes = [len(range(first, population, copies)) for first in range(copies)]
+    shares = [share for size in sizes for share in config.partition.split(data, size, random)]
     if len(shares) != population or not all(len(share) for share in shares):
         raise InputError(
             f"task.partition: {config.partition.name} did not give each of {population} clients "

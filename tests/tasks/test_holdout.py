@@ -92,6 +92,13 @@ def test_a_hundred_thousand_clients_each_get_generated_digits(partition):
     assert torch.cat(shares).sort().values.equal(torch.arange(120_000))
 
 
+def test_too_many_clients_are_told_how_many_groups_there_are():
+    config = TaskConfig(dataset="synthetic_traffic")
+
+    with pytest.raises(InputError, match="Set clients.population=4 "):
+        split(config, load(config, 0), 100_000, 0)
+
+
 def test_generated_digits_are_of_their_class_and_the_test_does_not_depend_on_their_number():
     few, many = (both({"name": "synthetic_digits", "samples": n})[0] for n in (50, 500))
     real = both("digits")[0].test
