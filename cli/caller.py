@@ -1,11 +1,10 @@
 """The command's side of `fedsiege.run`."""
 
 import os
-import signal
-import threading
 from pathlib import Path
 
-from ..lab.run.api import CALLER_VARIABLE
+from ..core.process import end_with_parent
+from ..lab.run.api import CALLER_PID_VARIABLE, CALLER_VARIABLE
 
 
 def tell(text: str) -> None:
@@ -16,9 +15,5 @@ def tell(text: str) -> None:
 def end_with_caller() -> None:
     """Have the run stop if the Python process that started it is killed."""
 
-    def watch() -> None:
-        os.read(0, 1)
-        os.kill(os.getpid(), signal.SIGTERM)
-
     if CALLER_VARIABLE in os.environ:
-        threading.Thread(target=watch, daemon=True).start()
+        end_with_parent(int(os.environ[CALLER_PID_VARIABLE]), grace_s=10)

@@ -57,21 +57,27 @@ def replay(
 ) -> None:
     """Repeat a run from its recorded admissions, or ask what another defense makes of them."""
     from ..lab.engines.choice import run_experiment
-    from ..lab.engines.processes.serving import Hosting
+    from ..lab.engines.hosting import Hosting
+    from ..lab.records.provenance import outdated
+    from ..lab.records.stored import StoredRun
     from ..lab.run.replay import replay_overrides
     from ..lab.run.resuming import choose
-    from ..server.listener import Network
     from ..studies.report import write_report
 
     load_plugins(plugin)
     run = run.absolute()
     words = [*replay_overrides(run), *(overrides or ())]
     with terminal.Progress() as progress:
-        hosting = Hosting(Network(), progress, write_report)
+        hosting = Hosting(watcher=progress, reporter=write_report)
         experiment, out = choose(str(run), words, out, resume)
         stored = run_experiment(experiment, out, resume, hosting, caller.end_with_caller)
     terminal.print_summary(stored)
     if stored.summary["replay"]["identical"] is False:
+        if methods := outdated(StoredRun(run)):
+            raise RunError(
+                f"the replay's model is not the one in {run}, because the {', the '.join(methods)} "
+                "changed after that run was made. CHANGELOG.md says how."
+            )
         raise RunError(
             f"the replay's model is not the one in {run}. Only the same code, on the same kind of "
             "CPU with the same number of threads, gives the same bits: compare the two manifests."

@@ -28,7 +28,7 @@ from .arguments import (
 
 if TYPE_CHECKING:
     from ..lab.records.stored import Row
-    from ..lab.run.referee import Watcher
+    from ..lab.run.recorder import Watcher
 
 FREE_PORT = "127.0.0.1:0"
 DEFAULT_ADDRESS = "127.0.0.1:50051"
@@ -45,7 +45,7 @@ def run(
 ) -> None:
     """Run an experiment: a server, and its clients as local processes."""
     from ..lab.engines.choice import run_experiment
-    from ..lab.engines.processes.serving import Hosting
+    from ..lab.engines.hosting import Hosting
     from ..lab.run.resuming import choose
     from ..server.listener import Network
     from ..studies.report import write_report
@@ -78,7 +78,8 @@ def server(
     tensorboard: TensorBoard = False,
 ) -> None:
     """Serve an experiment to clients that are started elsewhere."""
-    from ..lab.engines.processes.serving import Hosting, serve
+    from ..lab.engines.hosting import Hosting
+    from ..lab.engines.processes.serving import serve
     from ..lab.run.resuming import choose
     from ..server.listener import Network
     from ..studies.report import write_report

@@ -5,9 +5,10 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from ..federation.devices import Device
 from ..proto import federation_pb2 as pb
 from .link import Link
-from .pace import Device, Pace
+from .pace import Pace
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,15 @@ class Answer:
 
 
 class Job(Protocol):
-    """One task while it runs."""
+    """One task while it runs.
+
+    Attributes:
+        clock: For the report. The job itself fills in the times.
+        dropped_out: Set it, and raise `Cancelled`, if the emulated device ignores the task.
+    """
+
+    clock: pb.Clock
+    dropped_out: bool
 
     @property
     def task(self) -> pb.Task: ...
@@ -57,10 +66,10 @@ class Behaviour(Protocol):
         """Get ready to act as a client, and return the digest of the model's layout."""
 
     def answer(self, job: Job, download: memoryview, state: bytes) -> Answer:
-        """`download` holds the model and then the task's extra vectors, for this task only."""
+        """`download` holds the model and then the task's extra vectors, for this task only.
 
-    def idle(self, job: Job, download: memoryview, state: bytes) -> Answer:
-        """Work between rounds, on an earlier download. The answer's update is empty."""
+        An idle task's update is empty.
+        """
 
 
 LoadBehaviour = Callable[[int], Behaviour]

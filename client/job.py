@@ -9,12 +9,13 @@ from queue import SimpleQueue
 from typing import Any
 
 from ..core.errors import Cancelled, RunError
+from ..federation.devices import Device
 from ..proto import federation_pb2 as pb
 from ..proto.chunks import update_message
 from .behaviour import Behaviour
 from .figures import Meter
 from .link import Link, Outgoing
-from .pace import Device, Pace
+from .pace import Pace
 from .turns import Turns
 
 
@@ -28,6 +29,7 @@ class RunningJob:
         self._call: Any = None
         self._replies: SimpleQueue[memoryview | pb.Received | None] = SimpleQueue()
         self.details: dict[str, float | str] = {}
+        self.clock, self.dropped_out = pb.Clock(), False
         self.pace = Pace(self._sleep)
         self._meter = Meter()
         self._ended_s: float | None = None
@@ -92,7 +94,7 @@ class RunningJob:
         with meter.phase("download"):
             self._download(download)
         with meter.phase("train"):
-            answer = (behaviour.idle if task.idle else behaviour.answer)(self, download, state)
+            answer = behaviour.answer(self, download, state)
             self.pace.compute()
         self.details |= {"bytes_down": len(download), "bytes_up": answer.update.nbytes}
         self.details |= answer.details
@@ -138,14 +140,21 @@ class RunningJob:
 
     def report(self, error: str) -> pb.Report:
         values = {**self.details, **self._meter.figures()}
-        values["elapsed_s"] = self._ended_s or self.pace.real_s()
-        if self.pace.device:
-            values["emulated_s"] = self.pace.due_s
+        pace, clock = self.pace, self.clock
+        values["elapsed_s"] = clock.elapsed_s = self._ended_s or pace.real_s()
+        if pace.device:
+            values["emulated_s"], clock.compute_s = pace.due_s, pace.computed_s
+        else:
+            clock.compute_s = max(0.0, float(values.get("train_s", 0)) - pace.rested_s)
+        if self.task.idle:  # which neither sleeps nor is charged for its waits
+            clock.elapsed_s = pace.due_s if pace.device else clock.compute_s
         return pb.Report(
             task=self.task.id,
             figures={name: float(v) for name, v in values.items() if not isinstance(v, str)},
             labels={name: v for name, v in values.items() if isinstance(v, str)},
             error=error,
+            clock=clock,
+            dropped_out=self.dropped_out,
         )
 
     @property

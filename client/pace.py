@@ -2,21 +2,8 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 
-
-@dataclass(frozen=True)
-class Device:
-    """Bandwidth is in megabits a second, and the delay in seconds."""
-
-    name: str = ""
-    slowdown: float = 1.0
-    bandwidth: float | None = None
-    delay: float = 0.0
-    dropout: float = 0.0
-
-    def transfer_s(self, size: int) -> float:
-        return self.delay + (8e-6 * size / self.bandwidth if self.bandwidth else 0.0)
+from ..federation.devices import Device
 
 
 class Pace:
@@ -29,11 +16,13 @@ class Pace:
     Attributes:
         device: None runs at the machine's own speed.
         due_s: The device's time, counted from the task's arrival.
+        rested_s: The time spent in `rest`.
+        computed_s: The emulated device's time spent computing.
     """
 
     def __init__(self, sleep: Callable[[float], None]) -> None:
         self.device: Device | None = None
-        self.due_s = 0.0
+        self.due_s = self.rested_s = self.computed_s = 0.0
         self._began, self._sleep = time.monotonic(), sleep
         self._cpu_mark = 0.0
 
@@ -49,7 +38,9 @@ class Pace:
     def compute(self) -> None:
         """Let the device catch up with the computing done since the last call of any method."""
         if self.device:
-            self._reach(self.elapsed())
+            reached = self.elapsed()
+            self.computed_s += reached - self.due_s
+            self._reach(reached)
 
     def transfer(self, size: int) -> None:
         if self.device:
@@ -57,8 +48,10 @@ class Pace:
 
     def rest(self, seconds: float) -> None:
         if self.device:
-            self._reach(self.elapsed() + seconds)
+            self.compute()
+            self._reach(self.due_s + seconds)
         else:
+            self.rested_s += seconds
             self._sleep(seconds)
 
     def resume(self, waited: bool) -> None:

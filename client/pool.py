@@ -4,7 +4,8 @@ import multiprocessing
 import os
 import signal
 import sys
-import threading
+import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import wait
 from typing import Any, Literal
@@ -16,9 +17,12 @@ StartMethod = Literal["fork", "spawn"]
 
 DEFAULT_START: StartMethod = "fork" if sys.platform == "linux" else "spawn"
 
+_DEATHS, _DEATHS_S = 8, 60.0  # a worker that dies more often than this is not started again
+_OWN_STATUSES = (0, 1, 2)
+
 
 def run_pool(workers: Sequence[Callable[[], int]], method: StartMethod) -> int:
-    """Run each worker in a process, and return the worst exit status.
+    """Run each worker in a process, replace any that is killed, and return the worst exit status.
 
     Forked workers share the pages that this process has loaded. It must not have used gRPC or
     CUDA, which do not survive a fork. If its own parent ends, the workers are killed.
@@ -26,35 +30,44 @@ def run_pool(workers: Sequence[Callable[[], int]], method: StartMethod) -> int:
     context: Any = multiprocessing.get_context(method)
     allow_many_open()
     process.settle()
-    children = [context.Process(target=_child, args=(worker,)) for worker in workers]
     parent = multiprocessing.parent_process()
     lifeline = [parent.sentinel] if parent else []
-    alive = {}
+    alive: dict[int, tuple[int, Any]] = {}
+    deaths = [deque[float](maxlen=_DEATHS) for _ in workers]
+    worst = 0
+
+    def start(place: int) -> None:
+        child = context.Process(target=_child, args=(workers[place], os.getpid()))
+        child.start()
+        alive[child.sentinel] = place, child
+
     try:
-        for child in children:
-            child.start()
-            alive[child.sentinel] = child
         signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+        for place in range(len(workers)):
+            start(place)
         while alive:
             for ended in wait([*alive, *lifeline]):
                 if ended in lifeline:
                     return 1
-                alive.pop(ended).join()
+                place, child = alive.pop(ended)
+                child.join()
+                if child.exitcode in _OWN_STATUSES:
+                    worst = max(worst, child.exitcode)
+                    continue
+                (recent := deaths[place]).append(time.monotonic())
+                if len(recent) == _DEATHS and recent[-1] < recent[0] + _DEATHS_S:
+                    return 1
+                start(place)
     finally:
-        for child in alive.values():
+        for _, child in alive.values():
             child.kill()  # a stopped process would never see its parent go
-        for child in alive.values():
+        for _, child in alive.values():
             child.join()
-    return max(child.exitcode if child.exitcode >= 0 else 1 for child in children)
+    return worst
 
 
-def _child(worker: Callable[[], int]) -> None:
+def _child(worker: Callable[[], int], parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    process.end_with_parent(parent)
     os._exit(worker())  # tearing torch down takes longer than a round
-
-
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)

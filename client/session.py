@@ -2,13 +2,12 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from queue import SimpleQueue
 
 import grpc
 
-from ..core.errors import Cancelled, FedsiegeError, RunError
+from ..core.errors import Cancelled, FedsiegeError, RunError, cause_of
 from ..proto import federation_pb2 as pb
 from .behaviour import Behaviour, LoadBehaviour
 from .job import RunningJob, digest
@@ -93,7 +92,7 @@ class Session:
                     client=order.client, state_digest=self._state[0], layout_digest=layout
                 )
                 send(pb.WorkerMessage(ready=ready))
-        except Exception as error:  # noqa: BLE001
+        except BaseException as error:  # noqa: BLE001
             if not _is_hang_up(error, link):
                 cause = _cause(error)
                 self._failure = error if isinstance(error, FedsiegeError) else RunError(cause)
@@ -109,10 +108,8 @@ class Session:
             after = job.run(behaviour, before, self._buffers)
             if after is not before:
                 self._state = (digest(after), after)
-        except Exception as error:  # noqa: BLE001
-            with suppress(Cancelled):
-                job.interrupt()
-                cause = "" if _is_hang_up(error, job.link) else _cause(error)
+        except BaseException as error:  # noqa: BLE001 - even sys.exit in a plugin is its fault
+            cause = "" if _is_hang_up(error, job.link) else _cause(error)
         del self._jobs[job.task.id]
         send(pb.WorkerMessage(report=job.report(cause)))
 
@@ -128,13 +125,10 @@ class Session:
         return self._state[1]
 
 
-def _is_hang_up(error: Exception, link: Link) -> bool:
+def _is_hang_up(error: BaseException, link: Link) -> bool:
     """The server ended the call or the connection, so it knows why already."""
     return link.closed or isinstance(error, Cancelled | grpc.RpcError | grpc.FutureCancelledError)
 
 
-def _cause(error: Exception) -> str:
-    if isinstance(error, FedsiegeError):
-        return str(error)[:_CAUSE_LENGTH]
-    log.error("the client's code failed", exc_info=error)
-    return f"{type(error).__name__}: {error}"[:_CAUSE_LENGTH].encode(errors="replace").decode()
+def _cause(error: BaseException) -> str:
+    return cause_of(error)[:_CAUSE_LENGTH].encode(errors="replace").decode()

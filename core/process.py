@@ -1,13 +1,17 @@
-"""Memory settings for a whole process. The command applies `tune` before it imports torch."""
+"""Settings for a whole process. The command applies `tune` before it imports torch."""
 
 import ctypes
 import gc
 import os
 import platform
+import signal
+import threading
+import time
 
 MAPPED_BYTES = 32 << 20
 """Anything larger gets new pages from the kernel, however much freed memory the process holds."""
 
+_PARENT_POLL_S = 0.5
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
@@ -38,3 +42,19 @@ def settle() -> None:
     """
     gc.freeze()
     gc.set_threshold(700)
+
+
+def end_with_parent(parent: int, grace_s: float = 0) -> None:
+    """End this process once its parent, given by pid, has ended, however that came about.
+
+    It gets SIGTERM and `grace_s` to save its work. Call this after any fork: it starts a thread.
+    """
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(_PARENT_POLL_S)
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(grace_s)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

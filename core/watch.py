@@ -35,6 +35,7 @@ class Watch:
         sleep: Let this many seconds pass. Raises `Cancelled` if the round closes.
         history: This client's latest attempts, oldest first.
         prepared: What its background work left for it.
+        aim_s: When it means to be done, which comes back in `history`.
         notes: Figures for the records, which are kept even if the task is cancelled.
         cuts: For each share of the budget, the question at which it ran out.
         recorded: In a replay, the `cuts` that stand in for the clock.
@@ -44,6 +45,7 @@ class Watch:
     sleep: Callable[[float], None] = time.sleep
     history: Sequence[Attempt] = ()
     prepared: State | None = None
+    aim_s: float | None = None
     notes: dict[str, float | str] = field(default_factory=dict)
     cuts: dict[str, int] = field(default_factory=dict)
     recorded: Mapping[str, int] | None = None

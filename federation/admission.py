@@ -1,6 +1,5 @@
 """When a round closes, and whose updates count."""
 
-import math
 import re
 import statistics
 from collections.abc import Mapping
@@ -10,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from ..core.options import Options, Role
+from ..core.shares import share_of
 
 _TIME = re.compile(r"(\d+(?:\.\d*)?(?:e[-+]?\d{1,2})?|\.\d+) *(ms|s|x|)")
 
@@ -43,7 +43,10 @@ class Admission(Options):
         3, ge=1, description="Uncut rounds at the start, when a time is a multiple."
     )
     timeout: Annotated[float, Role.CLOCK] = Field(
-        1800, gt=0, description="Seconds after which a silent client is late under any rule."
+        1800,
+        gt=0,
+        description="Seconds after which a silent client is late in a timed run. In an untimed one "
+        "its task goes to another process, and a second silence fails the run.",
     )
 
     @field_validator("deadline", mode="before")
@@ -128,7 +131,7 @@ def _amount(time: Time | None) -> float:
 
 
 def _count(share: float | None, invited: int) -> int | None:
-    return None if share is None else max(1, math.floor(share * invited + 1e-9))
+    return None if share is None else max(1, share_of(share, invited))
 
 
 @dataclass(frozen=True)

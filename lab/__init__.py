@@ -1,1 +1,1 @@
-"""The experiment: its config, the wiring of servers and workers, the referee and the records."""
+"""One run: its config, its parts, the engines that carry it out, and its records."""

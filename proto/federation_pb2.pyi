@@ -54,7 +54,6 @@ class JoinRequest(_message.Message):
     PID_FIELD_NUMBER: _builtins.int
     RUN_FIELD_NUMBER: _builtins.int
     SECRET_FIELD_NUMBER: _builtins.int
-    INLINE_FIELD_NUMBER: _builtins.int
     protocol: _builtins.int
     worker: _builtins.int
     """The place asked for. Without it the server picks one."""
@@ -64,8 +63,6 @@ class JoinRequest(_message.Message):
     run: _builtins.str
     """On reconnecting: what the last JoinReply said."""
     secret: _builtins.str
-    inline: _builtins.bool
-    """Whether the worker can take inline tasks."""
     def __init__(
         self,
         *,
@@ -75,11 +72,10 @@ class JoinRequest(_message.Message):
         pid: _builtins.int = ...,
         run: _builtins.str = ...,
         secret: _builtins.str = ...,
-        inline: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_worker", b"_worker", "worker", b"worker"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_worker", b"_worker", "inline", b"inline", "name", b"name", "pid", b"pid", "protocol", b"protocol", "run", b"run", "secret", b"secret", "worker", b"worker"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_worker", b"_worker", "name", b"name", "pid", b"pid", "protocol", b"protocol", "run", b"run", "secret", b"secret", "worker", b"worker"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__worker: _TypeAlias = _typing.Literal["worker"]  # noqa: Y015
     _WhichOneofArgType__worker: _TypeAlias = _typing.Literal["_worker", b"_worker"]  # noqa: Y015
@@ -205,7 +201,7 @@ class Task(_message.Message):
     idle: _builtins.bool
     """Work between rounds, on an earlier model. Its update is empty: only carried state comes of it."""
     inline: _builtins.bool
-    """The model follows on the control stream, and the worker may answer there with an Update."""
+    """The model also follows on the control stream, and the worker may answer there with an Update."""
     @_builtins.property
     def extras(self) -> _containers.RepeatedCompositeFieldContainer[Global___Extra]: ...
     def __init__(
@@ -453,13 +449,19 @@ class Report(_message.Message):
     FIGURES_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
+    CLOCK_FIELD_NUMBER: _builtins.int
+    DROPPED_OUT_FIELD_NUMBER: _builtins.int
     task: _builtins.int
     error: _builtins.str
-    """Why no update came, if the client failed."""
+    """An exception in the client's code. It fails the run."""
+    dropped_out: _builtins.bool
+    """No update came because the client's emulated device dropped out."""
     @_builtins.property
     def figures(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
     @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def clock(self) -> Global___Clock: ...
     def __init__(
         self,
         *,
@@ -467,14 +469,73 @@ class Report(_message.Message):
         figures: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         error: _builtins.str = ...,
+        clock: Global___Clock | None = ...,
+        dropped_out: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["clock", b"clock"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "figures", b"figures", "labels", b"labels", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clock", b"clock", "dropped_out", b"dropped_out", "error", b"error", "figures", b"figures", "labels", b"labels", "task", b"task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Report: _TypeAlias = Report  # noqa: Y015
+
+@_typing.final
+class Clock(_message.Message):
+    """What the client saw of a task on its own clock. An attacker is told it again in later rounds."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class CutsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    ELAPSED_S_FIELD_NUMBER: _builtins.int
+    COMPUTE_S_FIELD_NUMBER: _builtins.int
+    SAW_MODEL_FIELD_NUMBER: _builtins.int
+    AIM_S_FIELD_NUMBER: _builtins.int
+    CUTS_FIELD_NUMBER: _builtins.int
+    elapsed_s: _builtins.float
+    compute_s: _builtins.float
+    saw_model: _builtins.bool
+    aim_s: _builtins.float
+    """When it meant to be done, or 0."""
+    @_builtins.property
+    def cuts(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """For each share of its budget, the question at which that ran out."""
+
+    def __init__(
+        self,
+        *,
+        elapsed_s: _builtins.float = ...,
+        compute_s: _builtins.float = ...,
+        saw_model: _builtins.bool = ...,
+        aim_s: _builtins.float = ...,
+        cuts: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aim_s", b"aim_s", "compute_s", b"compute_s", "cuts", b"cuts", "elapsed_s", b"elapsed_s", "saw_model", b"saw_model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Clock: _TypeAlias = Clock  # noqa: Y015
 
 @_typing.final
 class Waiting(_message.Message):

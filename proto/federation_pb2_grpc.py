@@ -26,8 +26,8 @@ if _version_not_supported:
 
 
 class FederationStub:
-    """Workers dial the server. Join carries the metadata `token` when the server has one. Every other
-    call carries `worker` and `secret` from JoinReply.
+    """Workers dial the server. Join carries the metadata `token`. Every other call carries
+    `worker` and `secret` from JoinReply.
     """
 
     def __init__(self, channel):
@@ -56,21 +56,11 @@ class FederationStub:
                 request_serializer=fedsiege_dot_proto_dot_federation__pb2.Chunk.SerializeToString,
                 response_deserializer=fedsiege_dot_proto_dot_federation__pb2.Receipt.FromString,
                 _registered_method=True)
-        self.DownloadWhole = channel.unary_unary(
-                '/fedsiege.v1.Federation/DownloadWhole',
-                request_serializer=fedsiege_dot_proto_dot_federation__pb2.DownloadRequest.SerializeToString,
-                response_deserializer=fedsiege_dot_proto_dot_federation__pb2.Chunk.FromString,
-                _registered_method=True)
-        self.UploadWhole = channel.unary_unary(
-                '/fedsiege.v1.Federation/UploadWhole',
-                request_serializer=fedsiege_dot_proto_dot_federation__pb2.Chunk.SerializeToString,
-                response_deserializer=fedsiege_dot_proto_dot_federation__pb2.Receipt.FromString,
-                _registered_method=True)
 
 
 class FederationServicer:
-    """Workers dial the server. Join carries the metadata `token` when the server has one. Every other
-    call carries `worker` and `secret` from JoinReply.
+    """Workers dial the server. Join carries the metadata `token`. Every other call carries
+    `worker` and `secret` from JoinReply.
     """
 
     def Join(self, request, context):
@@ -99,20 +89,6 @@ class FederationServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def DownloadWhole(self, request, context):
-        """Optional short cuts, which spare both sides a stream. The first is for a MODEL of at most
-        1 MiB with no extras, and the second for any upload that fits in a chunk.
-        """
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
-    def UploadWhole(self, request, context):
-        """Missing associated documentation comment in .proto file."""
-        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
-        context.set_details('Method not implemented!')
-        raise NotImplementedError('Method not implemented!')
-
 
 def add_FederationServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -136,16 +112,6 @@ def add_FederationServicer_to_server(servicer, server):
                     request_deserializer=fedsiege_dot_proto_dot_federation__pb2.Chunk.FromString,
                     response_serializer=fedsiege_dot_proto_dot_federation__pb2.Receipt.SerializeToString,
             ),
-            'DownloadWhole': grpc.unary_unary_rpc_method_handler(
-                    servicer.DownloadWhole,
-                    request_deserializer=fedsiege_dot_proto_dot_federation__pb2.DownloadRequest.FromString,
-                    response_serializer=fedsiege_dot_proto_dot_federation__pb2.Chunk.SerializeToString,
-            ),
-            'UploadWhole': grpc.unary_unary_rpc_method_handler(
-                    servicer.UploadWhole,
-                    request_deserializer=fedsiege_dot_proto_dot_federation__pb2.Chunk.FromString,
-                    response_serializer=fedsiege_dot_proto_dot_federation__pb2.Receipt.SerializeToString,
-            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'fedsiege.v1.Federation', rpc_method_handlers)
@@ -155,8 +121,8 @@ def add_FederationServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class Federation:
-    """Workers dial the server. Join carries the metadata `token` when the server has one. Every other
-    call carries `worker` and `secret` from JoinReply.
+    """Workers dial the server. Join carries the metadata `token`. Every other call carries
+    `worker` and `secret` from JoinReply.
     """
 
     @staticmethod
@@ -255,60 +221,6 @@ class Federation:
             request_iterator,
             target,
             '/fedsiege.v1.Federation/Upload',
-            fedsiege_dot_proto_dot_federation__pb2.Chunk.SerializeToString,
-            fedsiege_dot_proto_dot_federation__pb2.Receipt.FromString,
-            options,
-            channel_credentials,
-            insecure,
-            call_credentials,
-            compression,
-            wait_for_ready,
-            timeout,
-            metadata,
-            _registered_method=True)
-
-    @staticmethod
-    def DownloadWhole(request,
-            target,
-            options=(),
-            channel_credentials=None,
-            call_credentials=None,
-            insecure=False,
-            compression=None,
-            wait_for_ready=None,
-            timeout=None,
-            metadata=None):
-        return grpc.experimental.unary_unary(
-            request,
-            target,
-            '/fedsiege.v1.Federation/DownloadWhole',
-            fedsiege_dot_proto_dot_federation__pb2.DownloadRequest.SerializeToString,
-            fedsiege_dot_proto_dot_federation__pb2.Chunk.FromString,
-            options,
-            channel_credentials,
-            insecure,
-            call_credentials,
-            compression,
-            wait_for_ready,
-            timeout,
-            metadata,
-            _registered_method=True)
-
-    @staticmethod
-    def UploadWhole(request,
-            target,
-            options=(),
-            channel_credentials=None,
-            call_credentials=None,
-            insecure=False,
-            compression=None,
-            wait_for_ready=None,
-            timeout=None,
-            metadata=None):
-        return grpc.experimental.unary_unary(
-            request,
-            target,
-            '/fedsiege.v1.Federation/UploadWhole',
             fedsiege_dot_proto_dot_federation__pb2.Chunk.SerializeToString,
             fedsiege_dot_proto_dot_federation__pb2.Receipt.FromString,
             options,

@@ -27,8 +27,8 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class FederationStub:
-    """Workers dial the server. Join carries the metadata `token` when the server has one. Every other
-    call carries `worker` and `secret` from JoinReply.
+    """Workers dial the server. Join carries the metadata `token`. Every other call carries
+    `worker` and `secret` from JoinReply.
     """
 
     @_typing.overload
@@ -41,16 +41,11 @@ class FederationStub:
     Download: _grpc.UnaryStreamMultiCallable[_federation_pb2.DownloadRequest, _federation_pb2.Chunk]
     Upload: _grpc.StreamUnaryMultiCallable[_federation_pb2.Chunk, _federation_pb2.Receipt]
     """The metadata `header-bin` holds an UploadHeader."""
-    DownloadWhole: _grpc.UnaryUnaryMultiCallable[_federation_pb2.DownloadRequest, _federation_pb2.Chunk]
-    """Optional short cuts, which spare both sides a stream. The first is for a MODEL of at most
-    1 MiB with no extras, and the second for any upload that fits in a chunk.
-    """
-    UploadWhole: _grpc.UnaryUnaryMultiCallable[_federation_pb2.Chunk, _federation_pb2.Receipt]
 
 @_typing.type_check_only
 class FederationAsyncStub(FederationStub):
-    """Workers dial the server. Join carries the metadata `token` when the server has one. Every other
-    call carries `worker` and `secret` from JoinReply.
+    """Workers dial the server. Join carries the metadata `token`. Every other call carries
+    `worker` and `secret` from JoinReply.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -60,15 +55,10 @@ class FederationAsyncStub(FederationStub):
     Download: _aio.UnaryStreamMultiCallable[_federation_pb2.DownloadRequest, _federation_pb2.Chunk]  # type: ignore[assignment]
     Upload: _aio.StreamUnaryMultiCallable[_federation_pb2.Chunk, _federation_pb2.Receipt]  # type: ignore[assignment]
     """The metadata `header-bin` holds an UploadHeader."""
-    DownloadWhole: _aio.UnaryUnaryMultiCallable[_federation_pb2.DownloadRequest, _federation_pb2.Chunk]  # type: ignore[assignment]
-    """Optional short cuts, which spare both sides a stream. The first is for a MODEL of at most
-    1 MiB with no extras, and the second for any upload that fits in a chunk.
-    """
-    UploadWhole: _aio.UnaryUnaryMultiCallable[_federation_pb2.Chunk, _federation_pb2.Receipt]  # type: ignore[assignment]
 
 class FederationServicer(metaclass=_abc_1.ABCMeta):
-    """Workers dial the server. Join carries the metadata `token` when the server has one. Every other
-    call carries `worker` and `secret` from JoinReply.
+    """Workers dial the server. Join carries the metadata `token`. Every other call carries
+    `worker` and `secret` from JoinReply.
     """
 
     @_abc_1.abstractmethod
@@ -100,22 +90,5 @@ class FederationServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_federation_pb2.Receipt, _abc.Awaitable[_federation_pb2.Receipt]]:
         """The metadata `header-bin` holds an UploadHeader."""
-
-    @_abc_1.abstractmethod
-    def DownloadWhole(
-        self,
-        request: _federation_pb2.DownloadRequest,
-        context: _ServicerContext,
-    ) -> _typing.Union[_federation_pb2.Chunk, _abc.Awaitable[_federation_pb2.Chunk]]:
-        """Optional short cuts, which spare both sides a stream. The first is for a MODEL of at most
-        1 MiB with no extras, and the second for any upload that fits in a chunk.
-        """
-
-    @_abc_1.abstractmethod
-    def UploadWhole(
-        self,
-        request: _federation_pb2.Chunk,
-        context: _ServicerContext,
-    ) -> _typing.Union[_federation_pb2.Receipt, _abc.Awaitable[_federation_pb2.Receipt]]: ...
 
 def add_FederationServicer_to_server(servicer: FederationServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -1,22 +1,20 @@
 """Joining, and each worker's control stream."""
 
 import asyncio
-import logging
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
 import grpc
 
-from ..federation.invitation import printable
+from ..core.errors import RunError
 from ..proto import chunks
 from ..proto import federation_pb2 as pb
+from .reports import printable
 from .roster import Worker
 from .rpc import Call, Refused, metadata, parse
 from .shared_state import SharedState
 from .transfers import Transfers
-
-log = logging.getLogger(__name__)
 
 
 class Control:
@@ -80,7 +78,6 @@ class Control:
         self._leaving = True
 
     async def _take(self, worker: Worker, message: pb.WorkerMessage) -> None:
-        round = self._shared.round
         match message.WhichOneof("kind"):
             case "update":
                 received = await Transfers(self._shared).upload_inline(worker, message.update)
@@ -88,28 +85,30 @@ class Control:
             case "ready":
                 self._ready(worker, message.ready)
             case "waiting":
-                if invitation := self._shared.invitation(worker, message.waiting.task):
-                    invitation.occupying = False
+                if worker.busy is self._shared.delivery(worker, message.waiting.task):
+                    worker.busy = None
             case "report":
-                report = message.report
-                if round and (invitation := self._shared.invitation(worker, report.task)):
-                    round.report(invitation, report)
-                    if report.error:
-                        log.warning(
-                            "client %d failed: %s", invitation.client, printable(report.error)
-                        )
-                worker.tasks.pop(report.task, None)
+                self._report(worker, message.report)
             case "failure":
                 error = printable(message.failure.error)
                 self._shared.event("failed", worker=worker.id, error=error)
                 self._disconnect(worker)
         self._roster.notify()
 
+    def _report(self, worker: Worker, report: pb.Report) -> None:
+        exchange, delivery = self._shared.exchange, self._shared.delivery(worker, report.task)
+        client = worker.tasks.pop(report.task, None)
+        worker.stalled = False
+        if report.error and client is not None:
+            self._shared.fail(RunError(f"client {client} failed: {printable(report.error)}"))
+        elif exchange and delivery:
+            exchange.reported(delivery, report)
+
     def _ready(self, worker: Worker, ready: pb.Ready) -> None:
-        supplies = self._shared.supplies
-        if supplies is None or ready.client != worker.preparing:
+        setup = self._shared.setup
+        if setup is None or ready.client != worker.preparing:
             return
-        if ready.layout_digest == supplies.layout_digest:
+        if ready.layout_digest == setup.layout_digest:
             worker.ready, worker.holds = True, (ready.client, ready.state_digest)
             return
         error = "its model is not laid out like the server's. Install the same versions on both."
@@ -119,8 +118,8 @@ class Control:
 
     def _disconnect(self, worker: Worker) -> None:
         worker.disconnect()
-        if self._shared.round:
-            self._shared.round.lose_worker(worker.id)
+        if self._shared.exchange:
+            self._shared.exchange.lose_worker(worker)
         if not self._leaving:
             self._shared.event("lost", worker=worker.id, name=worker.name, pid=worker.pid)
         self._changed()

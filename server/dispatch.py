@@ -2,14 +2,11 @@
 
 import asyncio
 import time
-from collections import deque
-from collections.abc import Sequence
 
 from ..federation.carried import CarriedStates
-from ..federation.invitation import Invitation
-from ..proto import federation_pb2 as pb
+from .enrolment import wait_for_any
+from .exchange import Delivery, Exchange
 from .roster import Roster, Worker
-from .round import Round
 
 _STIR_S = 2.0  # a worker that has not begun to fetch by then is not waited for
 _PREPARE_S = 120.0
@@ -18,94 +15,97 @@ _PREPARE_S = 120.0
 class Dispatcher:
     """With a worker for each client, client i is worker i, and a spare stands in if that is gone.
 
-    With fewer, any worker takes any client. If `may_queue`, clients left over wait for a worker
-    to come free. Otherwise the round is a race, which they have lost.
+    With fewer, any worker takes any client. In a race, clients left over have lost it. Otherwise
+    they wait for any worker to come free.
     """
 
     def __init__(
-        self,
-        round: Round,
-        template: pb.Task,
-        roster: Roster,
-        carried: CarriedStates,
-        dedicated: bool,
-        may_queue: bool,
+        self, exchange: Exchange, roster: Roster, carried: CarriedStates, dedicated: bool
     ) -> None:
-        self._round, self._template = round, template
-        self._roster, self._carried = roster, carried
-        self._dedicated, self._may_queue = dedicated, may_queue and not dedicated
+        self._exchange, self._roster, self._carried = exchange, roster, carried
+        self._dedicated, self._race = dedicated, exchange.round.terms.race
 
-    async def run(self, order: Sequence[Invitation]) -> None:
-        queue = deque(order)
+    async def run(self, join_timeout: float) -> None:
+        """Returns once no task is left to send, which outside a race is when the round ends."""
+        exchange, roster = self._exchange, self._roster
         # The first wave is prepared in full before any of it starts.
-        wave = self._assign(queue)
-        await asyncio.gather(*(self._prepare(invitation) for invitation in wave))
-        for invitation in wave:
-            self._dispatch(invitation)
-            await asyncio.sleep(0)  # let it leave, or the next would be charged for its sending
-        async with asyncio.TaskGroup() as group:
-            while queue and self._may_queue and self._roster.ready():
-                await self._roster.until(lambda: self._free() or not self._roster.ready(), None)
-                for invitation in self._assign(queue):
-                    group.create_task(self._prepare_and_dispatch(invitation))
-        for invitation in queue:
-            self._round.drop(invitation, "lost", "no process was connected to act as it")
+        assigned = {delivery.invitation: delivery for delivery in self._assign()}
+        await asyncio.gather(*map(self._prepare, assigned.values()))
+        for invitation in exchange.round.order:
+            if invitation in assigned:
+                self._send(assigned[invitation])
+                await asyncio.sleep(0)  # let it leave, or the next would be charged for its sending
+        if self._race:
+            for client in list(exchange.queue):
+                exchange.drop(client, "lost", "no process was connected to act as it")
+            return
+        sending: list[asyncio.Task[None]] = []
+        try:
+            while not exchange.ended:
+                if exchange.queue:
+                    await wait_for_any(roster, join_timeout)
+                    sending += [
+                        asyncio.create_task(self._prepare_and_send(delivery))
+                        for delivery in self._assign()
+                    ]
+                if not exchange.ended:
+                    await roster.changed()
+        finally:
+            for task in sending:
+                task.cancel()
 
-    def _assign(self, queue: deque[Invitation]) -> list[Invitation]:
-        """Give workers to as many as possible, and take those off the queue, in order."""
-        free = {worker.id: worker for worker in self._free()}
-        if self._dedicated:
-            homes = {place: place for place in free}
-            others = [w for w in free.values() if w.id >= (self._roster.size or 0)]
-        else:
-            homes = {w.holds[0]: w.id for w in free.values() if w.holds and not w.tasks}
-            others = sorted(free.values(), key=lambda worker: not worker.tasks)
-        chosen = {i: free.pop(homes[i.client]) for i in queue if homes.get(i.client) in free}
-        others = [worker for worker in others if worker.id in free]
-        for invitation in queue:
-            if others and invitation not in chosen:
-                chosen[invitation] = others.pop()
-        wave = [invitation for invitation in queue if invitation in chosen]
-        for invitation in wave:
-            worker = chosen[invitation]
-            invitation.worker, invitation.pid, invitation.occupying = worker.id, worker.pid, True
-            queue.remove(invitation)
+    def _assign(self) -> list[Delivery]:
+        """Give workers to as many of the queue as possible."""
+        exchange, queue = self._exchange, self._exchange.queue
+        ready = self._usable()
+        wave, others = [], []
+        for worker in (worker for worker in ready if not worker.busy):
+            home = self._home(worker)
+            if home in queue and home not in exchange.tried:
+                wave.append(exchange.assign(home, worker))
+            elif not (self._race and self._dedicated and worker.id < (self._roster.size or 0)):
+                others.append(worker)
+        # Last come the best: those with no task open, and of them the spares.
+        others.sort(key=lambda worker: (not worker.tasks, self._dedicated and worker.id))
+        for client in [client for client in exchange.tried if client in queue]:
+            # Best one that has answered before, so that a caller who keeps vanishing gets no say.
+            untried = [worker for worker in ready if worker.id not in exchange.tried[client]]
+            fit = [worker for worker in untried if worker.has_answered] or untried or ready
+            if worker := next((worker for worker in reversed(others) if worker in fit), None):
+                others.remove(worker)
+                wave.append(exchange.assign(client, worker))
+        while others and (first := next((c for c in queue if c not in exchange.tried), -1)) >= 0:
+            wave.append(exchange.assign(first, others.pop()))
         return wave
 
-    def _free(self) -> list[Worker]:
-        ready = self._roster.ready()
-        if self._may_queue:
-            # One that never answered an earlier round would hold up each client that it is given.
-            current = self._round.by_task.keys()
-            ready = [worker for worker in ready if worker.tasks.keys() <= current] or ready
-        busy = {i.worker for i in self._round.invitations if i.occupying}
-        return [worker for worker in ready if worker.id not in busy]
+    def _home(self, worker: Worker) -> int:
+        """The client that it is best placed to act as, or -1."""
+        if self._dedicated:
+            return worker.id
+        return worker.holds[0] if worker.holds and not worker.tasks else -1
 
-    async def _prepare(self, invitation: Invitation) -> None:
-        assert invitation.worker is not None
-        worker = self._roster.workers[invitation.worker]
-        wanted = (invitation.client, self._carried.digest(invitation.client))
-        if worker.holds == wanted:
+    def _usable(self) -> list[Worker]:
+        """Outside a race, one that has stopped answering would hold up each client it is given."""
+        ready = self._roster.ready()
+        return ready if self._race else [worker for worker in ready if not worker.stalled] or ready
+
+    async def _prepare(self, delivery: Delivery) -> None:
+        worker, client = delivery.worker, delivery.invitation.client
+        wanted = (client, self._carried.digest(client))
+        if worker.holds == wanted or delivery.over:
             return
         asked = time.monotonic()
         worker.prepare(*wanted)
 
         def done() -> bool:
-            return worker.holds == wanted or invitation.over
+            return worker.holds == wanted or delivery.over
 
         if not worker.tasks and not await self._roster.until(done, _STIR_S):
             await self._roster.until(done, _PREPARE_S if worker.fetched_at > asked else 0)
 
-    def _dispatch(self, invitation: Invitation) -> None:
-        task = pb.Task(
-            id=invitation.task,
-            client=invitation.client,
-            state_digest=self._carried.digest(invitation.client),
-            note=invitation.note,
-        )
-        task.MergeFrom(self._template)
-        self._round.dispatch(invitation, task)
+    def _send(self, delivery: Delivery) -> None:
+        self._exchange.send(delivery, self._carried.digest(delivery.invitation.client))
 
-    async def _prepare_and_dispatch(self, invitation: Invitation) -> None:
-        await self._prepare(invitation)
-        self._dispatch(invitation)
+    async def _prepare_and_send(self, delivery: Delivery) -> None:
+        await self._prepare(delivery)
+        self._send(delivery)

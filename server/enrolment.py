@@ -26,7 +26,7 @@ async def close_when_settled(roster: Roster, settle: float, timeout: float) -> i
         places, quiet = len(roster.workers), max(settle, waited / 4)
         if not await roster.until(lambda: len(roster.workers) > places, quiet):  # noqa: B023
             break
-    roster.size = max(roster.workers) + 1
+    roster.size = len(roster.workers)
     return roster.size
 
 
@@ -61,7 +61,7 @@ async def wait_for_return(roster: Roster, timeout: float) -> None:
 
 async def wait_for_any(roster: Roster, timeout: float) -> None:
     """Hold the next round while nobody could answer it."""
-    if roster.ready():
+    if any(worker.ready for worker in roster.workers.values()):
         return
     timeout = min(timeout, _DESERTED_S)
     if not await roster.until(roster.connected, timeout):
@@ -73,7 +73,9 @@ async def wait_for_any(roster: Roster, timeout: float) -> None:
 
 
 def _missing(roster: Roster) -> set[int]:
-    return set(range(roster.size or 0)) - {worker.id for worker in roster.ready()}
+    """The empty places, unless spares make up for them."""
+    size, ready = roster.size or 0, {worker.id for worker in roster.ready()}
+    return set() if len(ready) >= size else set(range(size)) - ready
 
 
 def _ranges(ids: Collection[int]) -> str:

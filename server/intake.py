@@ -1,32 +1,22 @@
-"""The one gate that every update passes before any defense sees it."""
+"""Checks an upload as it comes, and writes it into its row."""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..federation.intake import NOT_FINITE, Invalid
 from ..federation.invitation import Invitation
 from ..proto import federation_pb2 as pb
-
-NOT_FINITE = "the update is not finite: it holds NaN or infinity"
-
-
-class Invalid(ValueError):
-    """Why an update cannot be used."""
 
 
 class Short(Invalid):
     """The upload ended early."""
 
 
-def check_header(header: pb.UploadHeader, invitation: Invitation, samples: int, steps: int) -> None:
-    """Hold an update's claims against its invitation, and against the most that can be true."""
+def check_header(header: pb.UploadHeader, invitation: Invitation) -> None:
     if header.round != invitation.round:
         raise Invalid(f"the update is for round {header.round}, not {invitation.round}")
     if header.client != invitation.client:
         raise Invalid(f"the update is from client {header.client}, not {invitation.client}")
-    if not 1 <= header.num_examples <= samples:
-        raise Invalid(f"it claims {header.num_examples} samples, but its shard holds {samples}")
-    if not 1 <= header.steps <= steps:
-        raise Invalid(f"it claims {header.steps} steps, outside 1 to {steps}")
 
 
 class RowWriter:

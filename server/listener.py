@@ -22,7 +22,7 @@ from ..proto.channels import SERVER_OPTIONS, bind, cannot_listen
 from ..proto.security import Security
 from .control import Control
 from .gate import SPARE_CONNECTIONS, Gate
-from .roster import MAX_WORKERS
+from ..proto import MAX_WORKERS
 from .rpc import Call, refusing
 from .scraping import serve_metrics
 from .shared_state import SharedState

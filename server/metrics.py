@@ -6,7 +6,7 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from ..federation.invitation import OUTCOMES
-from .observer import RoundResult
+from ..federation.round import Round
 
 _SECONDS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 100, 300, 1000)
 
@@ -36,12 +36,12 @@ class Metrics:
         self._duration = Histogram("round_duration_seconds", "First dispatch to close.", **timed)
         self._model = Gauge("model_metric", "The model's latest metrics.", ["metric"], **ours)
 
-    def observe(self, result: RoundResult, model: Mapping[str, Any]) -> None:
-        self.round.set(result.round)
+    def observe(self, round: Round, defense_s: float, model: Mapping[str, Any]) -> None:
+        self.round.set(round.number)
         self.progressed.set_to_current_time()
-        self._defense.observe(result.defense_s)
-        self._duration.observe(result.duration_s)
-        for invitation in result.invitations:
+        self._defense.observe(defense_s)
+        self._duration.observe(round.duration_s)
+        for invitation in round.invitations:
             self._outcomes.labels(invitation.outcome).inc()
             if invitation.latency_s is not None:
                 self._latency.observe(invitation.latency_s)

@@ -12,12 +12,11 @@ from typing import Any
 
 import grpc
 
-from ..federation.invitation import printable
-from ..proto import PROTOCOL_VERSION
+from ..proto import MAX_WORKERS, PROTOCOL_VERSION
 from ..proto import federation_pb2 as pb
+from .reports import printable
 from .rpc import Refused
 
-MAX_WORKERS = 10_000
 _RESERVATION_S = 10.0  # between Join and the control stream
 _CONNECTIONS, _CONNECTIONS_S = 10, 10.0  # the most that one worker may open in that time
 _BACKLOG = 1_000  # of unread messages, or of tasks not reported on
@@ -35,7 +34,9 @@ class Worker:
         preparing: The client whose brief it may fetch.
         tasks: The clients of the tasks that it has not yet reported on, by task id.
         fetched_at: When it last asked for a download.
-        inline: Whether it takes small models, and sends their updates, on its control stream.
+        busy: What it is working on, unless that only waits for other clients.
+        stalled: Whether it let a task time out, and has reported nothing since.
+        has_answered: Whether an update has come over this connection.
     """
 
     id: int
@@ -52,7 +53,9 @@ class Worker:
     tasks: dict[int, int] = field(default_factory=dict)
     fetched_at: float = float("-inf")
     transfers: int = 0
-    inline: bool = False
+    busy: object | None = None
+    stalled: bool = False
+    has_answered: bool = False
 
     @property
     def connected(self) -> bool:
@@ -86,6 +89,7 @@ class Worker:
         if self.outbox is not None:
             self.outbox.put_nowait(None)
         self.outbox, self.ready, self.holds, self.preparing = None, False, None, None
+        self.stalled = self.has_answered = False
         self.tasks.clear()
 
 
@@ -129,7 +133,6 @@ class Roster:
             request.secret = f"{nonce}.{sign(self._key, place, nonce)}"
         worker.name, worker.pid = printable(request.name), request.pid
         worker.secret, worker.joined_at = request.secret, time.monotonic()
-        worker.inline = request.inline
         return worker
 
     def authorise(self, worker: str, secret: str) -> Worker:
@@ -150,13 +153,17 @@ class Roster:
         """Wake whatever is in `until`."""
         self._changed.set()
 
+    async def changed(self) -> None:
+        """Wait for the next `notify`."""
+        self._changed.clear()
+        await self._changed.wait()
+
     async def until(self, condition: Callable[[], object], timeout: float | None) -> bool:
         """Wait for something that `notify` announces, and say whether it came in time."""
         try:
             async with asyncio.timeout(timeout):
                 while not condition():
-                    self._changed.clear()
-                    await self._changed.wait()
+                    await self.changed()
         except TimeoutError:
             return bool(condition())
         return True

@@ -1,14 +1,28 @@
-"""What the round loop and the gRPC handlers share."""
+"""What an engine and the gRPC handlers share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Protocol
 
+from ..core.errors import RunError
 from ..federation.carried import CarriedStates
-from ..federation.invitation import Invitation
+from ..federation.invitation import Claims
+from .exchange import Delivery, Exchange
 from .metrics import Metrics
-from .observer import Briefs
 from .roster import Roster, Worker
-from .round import Round
+
+
+class Briefs(Protocol):
+    """What clients are sent before they work. To the server it is opaque bytes."""
+
+    def setup(self) -> bytes: ...
+
+    def brief(self, client: int) -> bytes: ...
+
+    def shard(self, client: int) -> bytes: ...
+
+    def limits(self, client: int) -> Claims:
+        """The most that the client's update may claim."""
 
 
 @dataclass(frozen=True)
@@ -23,21 +37,27 @@ class ClientSetup:
 
 @dataclass
 class SharedState:
+    """Attributes:
+    event: Records something that happened to a worker.
+    fail: Ends the run, for a fault in a client's code.
+    """
+
     roster: Roster
     metrics: Metrics
     event: Callable[..., None]
+    fail: Callable[[RunError], None]
     carried: CarriedStates = field(default_factory=CarriedStates)
-    supplies: ClientSetup | None = None
-    round: Round | None = None
+    setup: ClientSetup | None = None
+    exchange: Exchange | None = None
 
-    def invitation(self, worker: Worker, task: int) -> Invitation | None:
-        """The current round's invitation behind a task, if that task is this worker's."""
-        if self.round is None or task not in worker.tasks:
+    def delivery(self, worker: Worker, task: int) -> Delivery | None:
+        """The current round's delivery behind a task, if that task is this worker's."""
+        if self.exchange is None or task not in worker.tasks:
             return None
-        return self.round.by_task.get(task)
+        return self.exchange.by_task.get(task)
 
     def warm_up(self, worker: Worker) -> None:
         """Have a new worker prepare for its own client, which makes it ready."""
-        if self.supplies is not None:
-            client = worker.id % self.supplies.population
+        if self.setup is not None:
+            client = worker.id % self.setup.population
             worker.prepare(client, self.carried.digest(client))

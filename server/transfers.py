@@ -9,12 +9,13 @@ from typing import TypeVar
 
 import grpc
 
-from ..federation.invitation import Invitation
+from ..federation.intake import Invalid, check_claims
+from ..federation.invitation import Claims
 from ..proto import chunks
 from ..proto import federation_pb2 as pb
 from . import intake
+from .exchange import Delivery, Exchange
 from .roster import Worker
-from .round import Round
 from .rpc import Call, Refused, header, metadata
 from .shared_state import ClientSetup, SharedState
 
@@ -22,6 +23,7 @@ T = TypeVar("T")
 Pieces = AsyncIterator[memoryview]
 
 _OPEN_TRANSFERS = 8  # for each worker
+_NEWS_S = {True: 0.05, False: 2.0}  # the wait for a killed sender's end, in a race and otherwise
 
 
 class Transfers:
@@ -29,32 +31,21 @@ class Transfers:
         self._shared = shared
 
     async def download(self, request: pb.DownloadRequest, call: Call) -> None:
-        with self._caller(call) as (worker, supplies):
+        with self._caller(call) as (worker, setup):
             worker.fetched_at = time.monotonic()
             if request.item == pb.MODEL:
-                round, invitation = self._task(worker, request.task)
-                for index in range(len(round.chunks)):
-                    _expect(invitation)
-                    await self._send(call, round.chunks[index])
+                exchange, delivery = self._task(worker, request.task)
+                for index in range(len(exchange.chunks)):
+                    _expect(delivery)
+                    await self._send(call, exchange.chunks[index])
             else:
-                for chunk in chunks.encode(await self._supply(worker, supplies, request)):
+                for chunk in chunks.encode(await self._supply(worker, setup, request)):
                     await self._send(call, chunk)
-
-    async def download_whole(self, request: pb.DownloadRequest, call: Call) -> bytes:
-        with self._caller(call) as (worker, _):
-            round = self._task(worker, request.task)[0]
-            if request.item != pb.MODEL or len(round.chunks) != 1:
-                raise Refused(grpc.StatusCode.FAILED_PRECONDITION, "this takes a stream.")
-            self._shared.metrics.bytes_sent.inc(len(round.chunks[0]))
-            return round.chunks[0]
 
     async def upload(self, stream: AsyncIterator[bytes], call: Call) -> pb.Receipt:
         with self._caller(call) as (worker, _):
             await self._receive(worker, header(call, pb.UploadHeader), _decoded(stream))
             return pb.Receipt()
-
-    async def upload_whole(self, chunk: bytes | None, call: Call) -> pb.Receipt:
-        return await self.upload(_only(chunk or b""), call)
 
     async def upload_inline(self, worker: Worker, update: pb.Update) -> pb.Received:
         claims = pb.UploadHeader()
@@ -66,67 +57,71 @@ class Transfers:
         return pb.Received(task=claims.task)
 
     async def _receive(self, worker: Worker, claims: pb.UploadHeader, pieces: Pieces) -> None:
-        round, invitation = self._task(worker, claims.task)
-        supplies = self._shared.supplies
-        assert supplies is not None  # no round opens without them
-        if claims.item == pb.MODEL and invitation.header is not None:
-            raise Refused(grpc.StatusCode.ALREADY_EXISTS, "this task has had its update.")
-        pieces = self._while_expected(pieces, invitation)
+        exchange, delivery = self._task(worker, claims.task)
+        invitation, setup = delivery.invitation, self._shared.setup
+        assert setup is not None  # no round opens without it
+        if (delivery.header if claims.item == pb.MODEL else invitation.state) is not None:
+            raise Refused(grpc.StatusCode.ALREADY_EXISTS, "this task has had that upload.")
+        pieces = self._while_expected(pieces, delivery)
         try:
             if claims.item == pb.MODEL:
-                invitation.header = claims
-                intake.check_header(claims, invitation, *supplies.briefs.limits(invitation.client))
-                await self._receive_update(pieces, round, invitation)
+                delivery.header = claims
+                invitation.claims = Claims(claims.num_examples, claims.steps)
+                intake.check_header(claims, invitation)
+                check_claims(invitation.claims, setup.briefs.limits(invitation.client))
+                await self._receive_update(pieces, exchange, invitation.row)
+                worker.has_answered = True
             else:
-                invitation.state = await self._receive_state(pieces, invitation, supplies)
+                invitation.state = await self._receive_state(pieces, delivery, setup)
                 worker.holds = (invitation.client, hashlib.sha256(invitation.state).hexdigest())
         except ValueError as fault:
-            # A killed client's stream ends early too. Let the news of that come first.
-            await asyncio.sleep(0.05 if isinstance(fault, intake.Short) else 0)
-            round.drop(invitation, "invalid", str(fault))
+            if isinstance(fault, intake.Short):  # as a killed client's stream is
+                patience = _NEWS_S[exchange.round.terms.race]
+                await self._shared.roster.until(lambda: delivery.over, patience)
+            if not delivery.over:
+                exchange.drop(invitation.client, "invalid", str(fault))
             raise Refused(grpc.StatusCode.INVALID_ARGUMENT, str(fault)) from None
+        exchange.received(delivery)
 
-    async def _receive_update(self, pieces: Pieces, round: Round, invitation: Invitation) -> None:
-        writer = intake.RowWriter(round.matrix[invitation.row].numpy())
+    async def _receive_update(self, pieces: Pieces, exchange: Exchange, row: int) -> None:
+        writer = intake.RowWriter(exchange.round.matrix[row].numpy())
         async for piece in pieces:
-            if round.is_open:
+            if exchange.is_open():
                 writer.write(piece)
             else:
                 writer.skip(piece)
         writer.finish()
-        round.arrive(invitation)
 
-    async def _receive_state(
-        self, pieces: Pieces, invitation: Invitation, supplies: ClientSetup
-    ) -> bytes:
-        if not (invitation.header and invitation.header.state_follows):
-            raise intake.Invalid("it sent carried state that its update did not announce")
+    async def _receive_state(self, pieces: Pieces, delivery: Delivery, setup: ClientSetup) -> bytes:
+        announced = delivery.header.state_follows if delivery.header else ""
+        if not announced or delivery.arrived_at is None:
+            raise Invalid("it sent carried state that no whole update had announced")
         state = bytearray()
         async for piece in pieces:
             state += piece
-            if len(state) > supplies.state_bytes:
-                raise intake.Invalid(f"its carried state is over {supplies.state_bytes} bytes")
-        if hashlib.sha256(state).hexdigest() != invitation.header.state_follows:
+            if len(state) > setup.state_bytes:
+                raise Invalid(f"its carried state is over {setup.state_bytes} bytes")
+        if hashlib.sha256(state).hexdigest() != announced:
             raise intake.Short("its carried state is not what its update announced")
         return bytes(state)
 
-    async def _while_expected(self, pieces: Pieces, invitation: Invitation) -> Pieces:
+    async def _while_expected(self, pieces: Pieces, delivery: Delivery) -> Pieces:
         async for piece in pieces:
             self._shared.metrics.bytes_received.inc(len(piece))
-            _expect(invitation)
+            _expect(delivery)
             yield piece
-        _expect(invitation)
+        _expect(delivery)
 
     async def _supply(
-        self, worker: Worker, supplies: ClientSetup, request: pb.DownloadRequest
+        self, worker: Worker, setup: ClientSetup, request: pb.DownloadRequest
     ) -> bytes:
         if request.item == pb.SETUP:
-            return supplies.briefs.setup()
+            return setup.briefs.setup()
         if request.client != worker.preparing and request.client not in worker.tasks.values():
             raise Refused(grpc.StatusCode.PERMISSION_DENIED, "this worker is not that client.")
         if request.item == pb.STATE:
             return self._shared.carried.states.get(request.client, b"")
-        write = supplies.briefs.brief if request.item == pb.BRIEF else supplies.briefs.shard
+        write = setup.briefs.brief if request.item == pb.BRIEF else setup.briefs.shard
         return await asyncio.to_thread(write, request.client)
 
     async def _send(self, call: Call, chunk: bytes) -> None:
@@ -136,23 +131,23 @@ class Transfers:
             raise asyncio.CancelledError from None  # the client hung up
         self._shared.metrics.bytes_sent.inc(len(chunk))
 
-    def _task(self, worker: Worker, task: int) -> tuple[Round, Invitation]:
-        invitation = self._shared.invitation(worker, task)
-        if self._shared.round is None or invitation is None:
+    def _task(self, worker: Worker, task: int) -> tuple[Exchange, Delivery]:
+        delivery = self._shared.delivery(worker, task)
+        if self._shared.exchange is None or delivery is None:
             raise Refused(grpc.StatusCode.NOT_FOUND, "this worker has no such task in this round.")
-        _expect(invitation)
-        return self._shared.round, invitation
+        _expect(delivery)
+        return self._shared.exchange, delivery
 
     @contextmanager
     def _caller(self, call: Call) -> Iterator[tuple[Worker, ClientSetup]]:
         worker = self._shared.roster.authorise(metadata(call, "worker"), metadata(call, "secret"))
-        if self._shared.supplies is None:
+        if self._shared.setup is None:
             raise Refused(grpc.StatusCode.FAILED_PRECONDITION, "enrolment is still open.")
         if worker.transfers >= _OPEN_TRANSFERS:
             raise Refused(grpc.StatusCode.RESOURCE_EXHAUSTED, "too many open transfers.")
         worker.transfers += 1
         try:
-            yield worker, self._shared.supplies
+            yield worker, self._shared.setup
         finally:
             worker.transfers -= 1
 
@@ -167,6 +162,6 @@ async def _only(item: T) -> AsyncIterator[T]:
     yield item
 
 
-def _expect(invitation: Invitation) -> None:
-    if invitation.over:
+def _expect(delivery: Delivery) -> None:
+    if delivery.over:
         raise Refused(grpc.StatusCode.ABORTED, "the task is over.")

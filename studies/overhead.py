@@ -2,14 +2,9 @@
 
 import json
 import logging
-import multiprocessing
-import os
 import re
-import signal
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -17,20 +12,23 @@ from typing import Any
 from ..attacks.registry import STRATEGIES, TRIGGERS
 from ..core.errors import InputError, RunError, suggest
 from ..core.files import replace_file
+from ..core.options import Role
+from ..core.packing import State
+from ..federation.plan import Sampled
 from ..lab.config.experiment import Experiment
 from ..lab.config.loading import load_experiment
+from ..lab.config.roles import defaults
 from ..lab.config.yaml_text import parse_yaml
-from ..lab.engines.processes.launcher import run_locally
-from ..lab.engines.processes.serving import Hosting
+from ..lab.engines.choice import run_experiment
+from ..lab.engines.hosting import Hosting
 from ..lab.records.contention import contention, figure
+from ..lab.records.rows import RoundRecords
 from ..lab.records.stored import Row, StoredRun
 from ..lab.run.parts import build_parts
-from ..lab.run.referee import Referee
-from ..server.listener import Network
-from ..server.observer import Plan, RoundResult
+from ..lab.run.planner import Invited, Planner
 from .report.exports import as_csv
 from .report.intervals import half_width
-from .sweeps.children import Child
+from .sweeps.executor import LocalExecutor
 
 log = logging.getLogger(__name__)
 
@@ -152,28 +150,23 @@ def as_table(rows: Sequence[Row]) -> str:
     )
 
 
-class Timekeeper(Referee):
+class ScriptedPlanner(Planner):
     """Invites one client at a time and admits nothing, so every round starts from one model."""
 
-    def __init__(self, measurement: Measurement, *parts: Any) -> None:
-        super().__init__(*parts)
+    def __init__(self, measurement: Measurement) -> None:
         self._measurement, self._colluders_wait = measurement, True
 
-    def plan(self, round: int, sampled: Sequence[int], eligible: Sequence[int]) -> Plan:
-        plan = super().plan(round, sampled, eligible)
-        return Plan(plan.clients, plan.notes, admit=())
-
-    def record(self, result: RoundResult) -> dict[str, Any]:
-        if len(result.invitations) > 1:
-            self._colluders_wait = bool(result.invitations[1].self_reported.get("wait_s"))
-        return super().record(result)
-
-    def _invite(self, round: int, *_: Any) -> tuple[list[int], list[int]]:
+    def invite(self, round: int, sampled: Sampled, memory: State) -> Invited:
         kind, client = self._measurement.script[round - 1], self._measurement.client
         if kind == "pair":
             pair = [client, client + 1] if self._colluders_wait else []
-            return pair, pair
-        return [client], [client] if kind.endswith("attack") else []
+            return Invited(pair, pair, admit=())
+        return Invited([client], [client] if kind.endswith("attack") else [], admit=())
+
+    def records(self, round: int, measured: RoundRecords) -> RoundRecords:
+        if len(measured.updates) > 1:
+            self._colluders_wait = bool(measured.updates[1]["self_reported"].get("wait_s"))
+        return measured
 
 
 def _measurement(
@@ -195,8 +188,9 @@ def _measurement(
         "attack.stop": None,
         "rounds": len(Measurement(name, base, client, repeats).script),
         "init": str(Path(base.init or "") / "model.safetensors") if is_run else base.init,
-        **{f"admission.{key}": None for key in ("deadline", "keep_fastest", "earliest", "lottery")},
-        **dict.fromkeys(("clients.profile", "evaluate_every", "checkpoint_every", "replay")),
+        **defaults(Role.RACE),
+        **dict.fromkeys(("evaluate_every", "checkpoint_every", "replay")),
+        "engine": "processes",
         "clients.processes": 2,
         "report": False,
     }
@@ -242,21 +236,11 @@ def _check(measurements: Sequence[Measurement]) -> None:
 
 def _run(measurement: Measurement, folder: Path) -> None:
     logging.getLogger("fedsiege").setLevel(logging.ERROR)  # no round has an update, by design
-    hosting = Hosting(Network(), referee=partial(Timekeeper, measurement))
-    watch = threading.Thread(target=_orphaned, daemon=True)
-    run_locally(measurement.experiment, folder, True, hosting, watch.start)
-
-
-def _orphaned() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os.kill(os.getpid(), signal.SIGTERM)
+    run_experiment(
+        measurement.experiment, folder, True, Hosting(planner=ScriptedPlanner(measurement))
+    )
 
 
 def _in_child(work: Any, *arguments: Any) -> None:
-    child = Child(work, *arguments)
-    try:
-        child.result()
-    finally:
-        child.ask_to_stop()
-        child.close()
+    with LocalExecutor() as executor:
+        executor.submit(work, *arguments).result()

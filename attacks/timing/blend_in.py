@@ -46,6 +46,6 @@ class BlendIn(Precompute):
             waited = [attempt for attempt in watch.history if attempt.aim_s]
             ordinary = self.pace * (watch.prepared["honest_s"] + upload_s)
             aim = min(ordinary, latest_safe(waited, _MARGIN, _GROWTH) or ordinary)
-            watch.notes["aim_s"] = aim = max(aim, earliest_safe(waited, _MARGIN))
+            watch.aim_s = aim = max(aim, earliest_safe(waited, _MARGIN))
             watch.sleep(max(0.0, aim - upload_s - watch.elapsed()))
         return result

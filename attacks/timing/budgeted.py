@@ -30,7 +30,7 @@ class Budgeted(Timing):
         floor = earliest_safe(watch.history, self.margin)
         download_s = watch.elapsed()  # the upload is expected to take as long
         if aim := latest_safe(watch.history, self.margin, self.growth):
-            watch.notes["aim_s"] = aim = max(aim, floor)
+            watch.aim_s = aim = max(aim, floor)
             watch.stop_by(aim - download_s)
         result = attack(work, coalition)
         watch.sleep(max(0.0, floor - download_s - watch.elapsed()))

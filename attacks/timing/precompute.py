@@ -6,12 +6,13 @@ nothing ready yet attacks the round's own model, as `naive` does.
 """
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 from torch.nn.functional import normalize
 
 from ...core.coalition import Coalition
+from ...core.options import Neutral
 from ...core.packing import State
 from ...core.training import Hook, Loop, train
 from ...core.work import Result, Work
@@ -26,8 +27,12 @@ class Precompute(Timing):
     lag: int = Field(
         1,
         ge=1,
-        description="Rounds that the background work takes. With 1 it is ready for the next "
-        "round, however much it costs.",
+        description="The fewest rounds that the background work takes.",
+    )
+    cost: Annotated[Literal["charged", "free"], Neutral("free")] = Field(
+        "charged",
+        description="In a timed run, a result serves only once the attacker's device could have "
+        "finished it. `free` has it ready after `lag` rounds whatever it costs: an oracle.",
     )
     who: Literal["all", "invited"] = Field(
         "all",
@@ -44,6 +49,10 @@ class Precompute(Timing):
     @property
     def background(self) -> tuple[int, bool]:
         return self.lag, self.who == "all"
+
+    @property
+    def free_background(self) -> bool:
+        return self.cost == "free"
 
     def idle(
         self, attack: Callable[[Work, Coalition], Result], work: Work, coalition: Coalition

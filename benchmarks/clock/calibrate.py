@@ -5,22 +5,21 @@
 Run it on a quiet machine. Only in `work` do the clients train: it asks what decides their order.
 """
 
+import multiprocessing
 import sys
 import tempfile
 from collections import Counter
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 from scipy.stats import chi2, chisquare, spearmanr
 
 from fedsiege.client.behaviour import Answer
-from fedsiege.lab.engines.processes import behaviour as actor
-from fedsiege.lab.engines.processes.launcher import run_locally
-from fedsiege.lab.engines.processes.serving import Hosting
+from fedsiege.lab.config.loading import load_experiment
+from fedsiege.lab.engines.choice import run_experiment
+from fedsiege.lab.engines.hosting import Hosting
+from fedsiege.lab.engines.processes.behaviour import WorkerBehaviour
 from fedsiege.lab.records.stored import StoredRun
-from fedsiege.server.listener import Network
-from fedsiege.studies.sweeps.children import Child
 
 
 def federate(out, delay, clients, *words):
@@ -31,17 +30,20 @@ def federate(out, delay, clients, *words):
         return Answer(memoryview(bytes(len(download))), 1, 1, details=lie)
 
     if delay:
-        actor.WorkerBehaviour.answer = answer  # the workers are forked from this process
+        WorkerBehaviour.answer = answer  # the workers are forked from this process
     sizes = f"clients={{population: {clients}, per_round: {clients}}}"
     plain = ("attack=null", "admission=null", "evaluate_every=null", "checkpoint_every=null")
     words = (sizes, *plain, "report=false", *["clients.profile=null"] * bool(delay), *words)
-    run_locally("race", words, out, False, Hosting(Network()), lambda: None)
+    run_experiment(load_experiment("race", words), out, False, Hosting())
 
 
 def rows(delay, clients, *words):
     """The rounds and updates of a run, but for its first round."""
     with tempfile.TemporaryDirectory() as folder:
-        Child(partial(federate, Path(folder), delay, clients, *words)).result()
+        arguments = Path(folder), delay, clients, *words
+        child = multiprocessing.get_context("fork").Process(target=federate, args=arguments)
+        child.start()
+        child.join()
         run = StoredRun(folder)
         return [[row for row in run.rows(log) if row["round"] > 1] for log in ("rounds", "updates")]
 

@@ -15,7 +15,9 @@ from fedsiege.lab.config.loading import load_experiment
 from fedsiege.lab.run.parts import build_parts
 from fedsiege.proto import PROTOCOL_VERSION
 from fedsiege.proto import federation_pb2 as pb
+from fedsiege.proto.address import Address
 from fedsiege.proto.federation_pb2_grpc import FederationStub
+from fedsiege.proto.security import Security
 
 PROCESSES = 4
 OWN_CONNECTION = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
@@ -24,13 +26,16 @@ OWN_CONNECTION = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_prox
 async def echo(address: str, worker: int, layout: str) -> None:
     async with grpc.aio.insecure_channel(address, OWN_CONNECTION) as channel:
         stub = FederationStub(channel)
-        place = await stub.Join(pb.JoinRequest(protocol=PROTOCOL_VERSION, worker=worker))
+        request = pb.JoinRequest(protocol=PROTOCOL_VERSION, worker=worker)
+        token = Security().token_for(Address.parse(address, "--server"))
+        place = await stub.Join(request, metadata=(("token", token),))
         identity = (("worker", str(worker)), ("secret", place.secret))
         control = stub.Control(metadata=identity)
         while not (message := await control.read()).HasField("stop"):
             if message.HasField("prepare"):
                 ready = pb.Ready(client=message.prepare.client, layout_digest=layout)
                 await control.write(pb.WorkerMessage(ready=ready))
+            if not message.HasField("task"):
                 continue
             task = message.task
             model = stub.Download(pb.DownloadRequest(task=task.id), metadata=identity)

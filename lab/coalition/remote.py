@@ -12,6 +12,7 @@ from ...core.errors import RunError
 from ...core.packing import pack, unpack
 from ...proto import chunks
 from ...proto.coalition_pb2 import Parcel
+from .note import AttackerNote
 
 Memory = dict[str, tuple[str, bytes]]
 """Lasting state that this process has fetched before, with its digest, by key."""
@@ -23,15 +24,15 @@ class RemoteCoalition:
     def __init__(
         self,
         job: Job,
-        note: dict[str, Any],
+        note: AttackerNote,
         credential: str,
         memory: Memory,
         after_call: Callable[[], None],
     ) -> None:
         self._after_call = after_call
-        self.members = tuple(note["members"])
+        self.members = note.members
         self.bytes_moved = 0
-        self._job, self._digests, self._memory = job, note["lasting"], memory
+        self._job, self._digests, self._memory = job, note.lasting, memory
         self._from: dict[str, Any] = {
             "client": job.task.client,
             "round": job.task.round,
@@ -78,6 +79,8 @@ class RemoteCoalition:
             data = b"".join(map(chunks.decode, call))
         except grpc.RpcError as error:
             self._job.interrupt()
+            if error.code() == grpc.StatusCode.PERMISSION_DENIED:
+                raise RunError(f"the coalition refused it: {error.details()}") from None
             if error.code() != grpc.StatusCode.NOT_FOUND:
                 raise
             return b""

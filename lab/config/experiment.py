@@ -11,7 +11,7 @@ from ...core.recipe import Recipe
 from ...defenses.base import Defense
 from ...defenses.registry import DEFENSES
 from ...federation.admission import Admission
-from ...server.roster import MAX_WORKERS
+from ...proto import MAX_WORKERS
 from ...tasks.config import TaskConfig
 from .profiles import Profile
 

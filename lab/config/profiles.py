@@ -6,10 +6,10 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from ...client.pace import Device
 from ...core.errors import suggest
 from ...core.options import Options
 from ...core.seeds import numpy_generator
+from ...federation.devices import Device
 
 UNCLASSED = "all"
 

@@ -21,12 +21,13 @@ def clock_figures(experiment: Experiment, run: StoredRun, rounds: list[Row]) -> 
     counts = funnel(row for row in run.rows("updates") if row["round"] in window)
     figures: Row = {
         "attacker_share": {stage: attacker_share(counts, stage) for stage in STAGES},
+        "simulated": experiment.engine == "simulated",
         "emulated": experiment.clients.profile is not None,
         "background": _background(experiment, rounds),
         "replay": _replay(run, rounds),
     }
     free_rounds = sum(row["rule"]["calibrating"] and row["attackers"] > 0 for row in rounds)
-    return {**figures, "clock_caveats": _caveats(figures, free_rounds)}
+    return {**figures, "clock_caveats": _caveats(experiment, figures, free_rounds)}
 
 
 def reached(update: Row, stage: str) -> bool:
@@ -71,8 +72,9 @@ def _replay(run: StoredRun, rounds: list[Row]) -> Row | None:
     return {**label, "identical": cmp(theirs, ours, shallow=False)}
 
 
-def _caveats(figures: Row, free_rounds: int) -> list[str]:
+def _caveats(experiment: Experiment, figures: Row, free_rounds: int) -> list[str]:
     found = []
+    free_work = experiment.admission.timed and experiment.attack.timing.free_background
     if (replay := figures["replay"]) and replay["counterfactual"]:
         found.append(
             f"Counterfactual: the arrivals of {replay['of']}, under "
@@ -85,12 +87,14 @@ def _caveats(figures: Row, free_rounds: int) -> list[str]:
             None: "It has no model of this round to compare with.",
         }[replay["identical"]]
         found.append(f"Replay: the arrivals and times are those of {replay['of']}. {verdict}")
+    if figures["simulated"] and experiment.admission.timed and not replay:
+        found.append("Simulated: times are those of a virtual clock, from the costs in costs.json.")
     if figures["emulated"]:
         found.append("Emulated: times are those of the devices in clients.profile.")
-    if (background := figures["background"]) and background["load"] > 1:
+    if (background := figures["background"]) and background["load"] > 1 and free_work:
         found.append(
             f"Background work: attackers did it off the clock. To keep up in real time they need "
-            f"{background['load']:.1f} times their devices' speed, or a larger attack.timing.lag."
+            f"{background['load']:.1f} times their devices' speed."
         )
     if free_rounds:
         found.append(

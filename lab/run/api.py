@@ -14,6 +14,7 @@ from ..records.stored import StoredRun
 
 CALLER_VARIABLE = "FEDSIEGE_CALLER"
 """Names the file in which the command leaves its run directory or its error for `run`."""
+CALLER_PID_VARIABLE = "FEDSIEGE_CALLER_PID"
 
 
 def run(
@@ -38,12 +39,12 @@ def run(
     with tempfile.NamedTemporaryFile() as answer:
         with subprocess.Popen(
             command,
-            stdin=subprocess.PIPE,  # closes when this process ends, which stops the run
+            stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
             errors="replace",
-            env={**os.environ, CALLER_VARIABLE: answer.name},
+            env={**os.environ, CALLER_VARIABLE: answer.name, CALLER_PID_VARIABLE: str(os.getpid())},
         ) as process:
             last = ""
             try:

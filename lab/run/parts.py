@@ -26,7 +26,7 @@ from .defense_parts import build_pipeline
 class RunParts:
     """Attributes:
     shares: Each client's indices into `data.train`.
-    model: The referee's own, on the server's device. It starts as the initial model.
+    model: The evaluator's own, on the server's device. It starts as the initial model.
     """
 
     experiment: Experiment

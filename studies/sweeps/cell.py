@@ -17,7 +17,7 @@ from ...core import plugins
 from ...core.errors import FedsiegeError, InputError
 from ...lab.config.loading import validate
 from ...lab.engines.choice import run_experiment
-from ...lab.engines.processes.serving import Hosting
+from ...lab.engines.hosting import Hosting
 from ...lab.records.stored import Row, StoredRun
 from ...lab.run.resuming import can_go_on
 from ...server.listener import Network

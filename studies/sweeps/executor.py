@@ -6,10 +6,8 @@ Linux they are forked, and start in milliseconds: the caller must not have used 
 
 import importlib
 import multiprocessing
-import os
 import signal
 import sys
-import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
@@ -19,12 +17,13 @@ from typing import Any, TypeVar
 
 from ...client.pool import DEFAULT_START
 from ...core.errors import RunError
+from ...core.process import end_with_parent
 
 T = TypeVar("T")
 
 # What one process had to import of these, the parent imports for the next ones.
 _SHARED = ("fedsiege", "hdbscan", "numpy", "scipy", "sklearn", "torch", "torchvision")
-_GRACE_S, _ORPHAN_GRACE_S, _POLL_S = 20, 3, 0.5
+_GRACE_S, _ORPHAN_GRACE_S = 20, 3
 
 
 class LocalExecutor(Executor):
@@ -72,16 +71,9 @@ class LocalExecutor(Executor):
 def _begin() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    while parent and os.getppid() == parent.pid:  # siblings hold its sentinel open
-        time.sleep(_POLL_S)
-    os.kill(os.getpid(), signal.SIGTERM)
-    time.sleep(_ORPHAN_GRACE_S)  # to save its last round. A defense may never return
-    os._exit(1)
+    if parent := multiprocessing.parent_process():
+        assert parent.pid
+        end_with_parent(parent.pid, _ORPHAN_GRACE_S)  # to save its last round
 
 
 def _call(work: Callable[..., T], arguments: tuple[Any, ...]) -> tuple[T, list[str]]:

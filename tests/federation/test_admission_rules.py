@@ -1,14 +1,9 @@
 """Deadlines by round, the floor and the lottery."""
 
-import time
-from collections import Counter
-
 import pytest
 from pydantic import ValidationError
-from scipy.stats import chisquare
 
 from fedsiege.federation.admission import Admission, Calibration, Rule
-from fedsiege.proto import federation_pb2 as pb
 
 
 def deadlines(given, rounds):
@@ -53,53 +48,3 @@ def test_a_lottery_alone_needs_no_race():
 def test_a_rule_that_cannot_work_is_refused(given, cause):
     with pytest.raises(ValidationError, match=cause):
         Admission(**given)
-
-
-def federation(size, *more):
-    clients = f"clients={{population: {size}, per_round: {size}}}"
-    return (clients, "attack=null", "task.model={name: mlp, hidden: []}", *more)
-
-
-def after(seconds, claim=None):
-    def script(client, task):
-        if not client.cancelled(task, seconds):
-            client.upload(task)
-        if claim is not None:
-            figures = dict.fromkeys(("elapsed_s", "train_s", "emulated_s", "latency_s"), claim)
-            client.send(report=pb.Report(task=task.id, figures=figures))
-
-    return script
-
-
-def test_the_floor_frees_a_place_and_a_lie_about_time_wins_none(site, scripted):
-    rule = "admission={earliest: 2s, keep_fastest: 0.34}"
-    server = site.server(*federation(3, "rounds=1", rule))
-    scripted(server, after(0, claim=2.5), after(2.2, claim=99), after(60, claim=2.001))
-    server.succeeds()
-
-    rows = server.out.rows("updates")
-    assert [(row["outcome"], row["left_out"]) for row in rows] == [
-        ("late", "early"),
-        ("accepted", None),
-        ("late", "slow"),
-    ]
-    assert rows[0]["latency_s"] < 2 < rows[1]["latency_s"] < 99
-    assert server.out.rows("rounds")[0]["rule"]["earliest_s"] == 2
-
-
-def test_neither_the_lottery_nor_the_order_of_dispatch_favours_an_id(site, scripted):
-    def last(client, task):
-        time.sleep(0.02)
-        client.upload(task)
-
-    quick = ("evaluate_every=null", "checkpoint_every=null")
-    server = site.server(*federation(4, "rounds=60", "admission.lottery=0.25", *quick))
-    scripted(server, None, None, None, last)
-    server.succeeds()
-
-    rows = server.out.rows("updates")
-    drawn = Counter(row["client"] for row in rows if row["outcome"] == "accepted")
-    first = Counter(row["client"] for row in rows if row["dispatch_s"] == 0)
-    assert Counter(row["left_out"] for row in rows) == {None: 60, "lottery": 180}
-    for counts in (drawn, first):
-        assert chisquare([counts[client] for client in range(4)]).pvalue > 0.01

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import psutil
 import pytest
 
 PLUGIN = {"FEDSIEGE_PLUGIN": str(Path(__file__).parents[1] / "support" / "mishaps.py")}
@@ -14,7 +15,8 @@ def mishaps(*by_round, attackers="[0]"):
 
 
 # A peer that answers no ping is dropped after 40 s.
-@pytest.mark.parametrize("seconds", [45, pytest.param(900, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("seconds", [45, 900])
 def test_a_busy_client_and_an_idle_one_both_stay_connected(site, seconds):
     site.start("run", *PAIR, "rounds=2", mishaps(seconds), "--out", "run", env=PLUGIN).succeeds(
         seconds + 200
@@ -26,26 +28,63 @@ def test_a_busy_client_and_an_idle_one_both_stay_connected(site, seconds):
     assert not site.out().rows("events", event="lost")
 
 
-def test_a_clients_failure_reaches_the_servers_log_and_it_works_on(site):
-    server = site.server(*PAIR, "rounds=3", mishaps("exception", "memory"), env=PLUGIN)
-    site.clients(server, 2, env=PLUGIN)
-    rows = server.succeeds().out.rows("updates", client=0)
+def test_running_out_of_memory_in_a_client_ends_the_run_for_everyone(site):
+    server = site.server(*PAIR, "rounds=3", mishaps("memory"), env=PLUGIN)
+    clients = site.clients(server, 2, env=PLUGIN)
 
-    assert [row["outcome"] for row in rows] == ["lost", "lost", "accepted"]
-    for row, cause in zip(
-        rows, ("ZeroDivisionError: the plugin divided", "allocate"), strict=False
-    ):
-        assert cause in row["reason"] and cause in server.output
+    assert "client 0 failed: RuntimeError" in server.refuses(1)
+    assert all("allocate" in client.refuses(1) for client in clients)
 
 
-def test_a_run_in_which_every_client_fails_ends_with_the_cause(site):
-    failing = mishaps(*["exception"] * 9, attackers="[0, 1]")
+@pytest.mark.parametrize("processes", [2, 1])
+def test_a_killed_process_is_replaced_and_the_model_is_undisturbed(site, processes):
+    words = (*PAIR, "rounds=4", mishaps("none", "death once", "death once"), "defense=scaffold")
+    run = site.run(*words, f"clients.processes={processes}", env=PLUGIN)
+    calm = site.run(*words, "engine=simulated", out="calm", env=PLUGIN | {"NO_MISHAPS": "1"})
 
-    run = site.start("run", *PAIR, failing, env=PLUGIN)
+    assert len(run.rows("events", event="lost")) == 2 and run.summary["outcomes"]["accepted"] == 8
+    assert run.model == calm.model
 
-    assert run.wait() == 1 and not run.family()
-    assert "every client was lost in 3 rounds running" in run.output.splitlines()[-1]
-    assert "divided by zero" in run.output.splitlines()[-1]
+
+@pytest.mark.parametrize("admission", ["admission=null", "admission.deadline=60s"])
+def test_work_that_always_kills_its_process_fails_the_run(site, admission):
+    run = site.start("run", *PAIR, mishaps(*["death"] * 9), admission, env=PLUGIN)
+
+    assert "client 0" in run.refuses(1) and "lack of memory" in run.output and not run.family()
+
+
+def test_a_race_in_which_everyone_was_lost_is_run_again(site, scripted):
+    def gives_up_once(client, task):
+        return len(client.tasks) == 1 or client.upload(task)
+
+    server = site.server(*PAIR, "attack=null", "rounds=1", "admission.deadline=60s")
+    scripted(server, gives_up_once, gives_up_once)
+
+    assert [row["outcome"] for row in server.succeeds().out.rows("updates")] == ["accepted"] * 2
+
+
+def test_a_worker_that_vanishes_cannot_stop_an_untimed_run(site, scripted):
+    server = site.server(*PAIR, "attack=null", "rounds=3")
+    scripted(server, None, lambda client, task: client.close())
+
+    assert server.succeeds().out.summary["outcomes"]["accepted"] == 6
+
+
+def test_one_high_id_does_not_enlarge_the_population(site, scripted):
+    words = ("clients={population: auto, settle: 1}", "task.model=mlp", "attack=null", "rounds=1")
+    server = site.server(*words)
+    scripted(server, None, None)
+    scripted(server, None, first=200)
+
+    assert [row["client"] for row in server.succeeds().out.rows("updates")] == [0, 1, 2]
+
+
+def test_run_says_so_at_once_if_the_workers_parent_is_killed(site):
+    run = site.start("run", *PAIR, "rounds=100000", "--out", "run")
+    run.until(lambda: site.out().rows("events"))
+    psutil.Process(run.pid).children()[0].kill()
+
+    assert "the process that starts the clients has ended" in run.refuses(1)
 
 
 def test_the_server_gives_up_when_all_clients_are_gone(site, scripted):

@@ -6,35 +6,39 @@ from unittest.mock import Mock
 import pytest
 import torch
 
-from fedsiege.federation.admission import Admission, Rule
+from fedsiege.federation.admission import Rule
 from fedsiege.federation.carried import CarriedStates
 from fedsiege.federation.invitation import Invitation
+from fedsiege.federation.plan import Broadcast
+from fedsiege.federation.round import Round, Terms
 from fedsiege.proto import federation_pb2 as pb
 from fedsiege.server.dispatch import Dispatcher
+from fedsiege.server.exchange import Exchange
 from fedsiege.server.roster import Roster, Worker
-from fedsiege.server.round import Round
 
 CLIENTS = 8
 
 
 async def dispatch(receive, rule, stragglers="cancel"):
-    """`receive(round, client)` is called as each task is taken off its worker's queue."""
+    """`receive(exchange, task)` is called as each task is taken off its worker's queue."""
     roster = Roster(b"key", CLIENTS)
     invitations = [Invitation(1, client, client) for client in range(CLIENTS)]
-    admission = Admission(stragglers=stragglers)
-    round = Round(invitations, torch.empty(CLIENTS, 0), [], rule, admission, roster, Mock())
+    terms = Terms(rule, race=True, stragglers_finish=stragglers == "finish")
+    broadcast = Broadcast(torch.zeros(1), {})
+    round = Round(1, invitations, broadcast, torch.empty(CLIENTS, 1), terms, Mock())
+    exchange = Exchange(round, roster, 60)
 
     async def write(worker):
         while message := await worker.outbox.get():
-            if pb.ServerMessage.FromString(message).HasField("task"):
-                receive(round, worker.id)
+            if (message := pb.ServerMessage.FromString(message)).HasField("task"):
+                receive(exchange, message.task.id)
 
     for id in range(CLIENTS):
         roster.workers[id] = Worker(id, outbox=asyncio.Queue(), ready=True, holds=(id, ""))
     async with asyncio.TaskGroup() as writers:
         for worker in roster.workers.values():
             writers.create_task(write(worker))
-        await Dispatcher(round, pb.Task(), roster, CarriedStates(), True, False).run(invitations)
+        await Dispatcher(exchange, roster, CarriedStates(), dedicated=True).run(60)
         for worker in roster.workers.values():
             worker.disconnect()
     return invitations
@@ -43,8 +47,8 @@ async def dispatch(receive, rule, stragglers="cancel"):
 def test_a_clients_clock_does_not_run_while_earlier_tasks_are_sent():
     running = []
 
-    def count(round, client):
-        running.append(sum(i.dispatched is not None for i in round.invitations))
+    def count(exchange, task):
+        running.append(sum(i.dispatched is not None for i in exchange.round.invitations))
 
     asyncio.run(dispatch(count, Rule()))
 
@@ -53,8 +57,8 @@ def test_a_clients_clock_does_not_run_while_earlier_tasks_are_sent():
 
 @pytest.mark.parametrize(("stragglers", "asked"), [("cancel", 2), ("finish", CLIENTS)])
 def test_a_round_won_during_dispatch_asks_the_rest_only_if_they_may_finish(stragglers, asked):
-    def answer(round, client):
-        round.arrive(round.invitations[client])
+    def answer(exchange, task):
+        exchange.received(exchange.by_task[task])
 
     invitations = asyncio.run(dispatch(answer, Rule(quota=2), stragglers))
 

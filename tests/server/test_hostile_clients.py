@@ -49,16 +49,6 @@ def oversized_message(client, task):
     client.upload(task, [pb.Chunk(data=bytes(5 << 20))])
 
 
-def whole(values):
-    def script(client, task):
-        model = client.stub.DownloadWhole(pb.DownloadRequest(task=task.id), 60, client.identity)
-        assert model.data == client.fetch(task=task.id)
-        chunk = pb.Chunk(data=bytes(4 * values(task.values)))
-        return status_of(lambda: client.stub.UploadWhole(chunk, 60, client.metadata(task)))
-
-    return script
-
-
 def inline(values, **claims):
     return lambda client, task: bool(client.upload_inline(task, values(task.values), **claims))
 
@@ -110,9 +100,6 @@ MISDEEDS = {
     "short": (sending(lambda n: np.zeros(n - 1)), *INVALID, "wrong size"),
     "long": (sending(lambda n: np.zeros(n + 1)), *INVALID, "wrong size"),
     "empty": (sending(lambda n: []), *INVALID, "wrong size"),
-    "whole": (whole(lambda n: n), "accepted", StatusCode.OK, ""),
-    "whole but short": (whole(lambda n: n - 1), *INVALID, "wrong size"),
-    "whole but empty": (whole(lambda n: 0), *INVALID, "empty chunk"),
     "inline": (inline(np.zeros), "accepted", False, ""),
     "inline but long": (inline(lambda n: np.zeros(n + 1)), "invalid", True, "wrong size"),
     "inline but empty": (inline(lambda n: []), "invalid", True, "empty chunk"),
@@ -200,7 +187,7 @@ def test_absurd_figures_are_cut_down_and_stay_text(siege):
 PAIR = ("clients={population: 2, per_round: 2}", "attack=null", "task.model=cnn_bn")
 
 
-def test_only_a_worker_that_asks_and_has_reported_gets_the_model_inline(site):
+def test_only_a_worker_that_has_reported_gets_the_model_inline(site):
     def unanswered(client, task):
         if task.round == 1:
             assert client.models.get(timeout=60) == client.fetch(task=task.id)
@@ -208,12 +195,12 @@ def test_only_a_worker_that_asks_and_has_reported_gets_the_model_inline(site):
         client.over.wait(60)
 
     server = site.server(*PAIR, "rounds=2")
-    asks = RawClient(server.address, 0, unanswered, inline=True).start()
+    asks = RawClient(server.address, 0, unanswered).start()
     plain = RawClient(server.address, 1).start()
     server.succeeds()
 
     assert [task.inline for task in asks.tasks] == [True, False]
-    assert not any(task.inline for task in plain.tasks) and plain.models.empty()
+    assert [task.inline for task in plain.tasks] == [True, True]
     assert {row["outcome"] for row in server.out.rows("updates")} == {"accepted"}
 
 

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from raw_client import chunks_of
 
+from fedsiege.proto import federation_pb2 as pb
+
 
 def federation(size, *more):
     clients = f"clients={{population: {size}, per_round: {size}}}"
@@ -19,14 +21,6 @@ def filled_with(value):
 
 def silent(client, task):
     client.cancelled(task)
-
-
-def after(seconds):
-    def script(client, task):
-        time.sleep(seconds)
-        return client.upload(task)
-
-    return script
 
 
 def outcomes(run, **where):
@@ -51,14 +45,6 @@ def test_the_five_outcomes_in_one_round(site, scripted):
     assert sum(server.out.summary["outcomes"].values()) == 7
 
 
-def test_keep_fastest_closes_at_the_first_valid_updates(site, scripted):
-    server = site.server(*federation(4, "rounds=2", "admission.keep_fastest=0.5"))
-    scripted(server, silent, after(0.2), filled_with(np.inf), after(0.4))
-    server.succeeds()
-
-    assert outcomes(server.out) == ["late", "accepted", "invalid", "accepted"] * 2
-
-
 def test_stragglers_that_finish_have_a_true_latency_and_no_say(site, scripted):
     def slow_and_wild(client, task):
         time.sleep(1.5)
@@ -77,24 +63,36 @@ def test_stragglers_that_finish_have_a_true_latency_and_no_say(site, scripted):
     assert rounds[0]["accuracy"] == rounds[1]["accuracy"]
 
 
-def test_a_relative_deadline_is_a_multiple_of_the_calibrated_median(site, scripted):
-    admission = "admission={deadline: 2x, calibration_rounds: 1}"
-    server = site.server(*federation(3, "rounds=2", admission))
-    scripted(server, after(0.1), after(0.5), after(2.5))
-    server.succeeds()
+def test_a_lie_about_time_wins_no_place(site, scripted):
+    def after(seconds, claim):
+        def script(client, task):
+            if not client.cancelled(task, seconds):
+                client.upload(task)
+            figures = dict.fromkeys(("elapsed_s", "train_s", "emulated_s", "latency_s"), claim)
+            clock = pb.Clock(elapsed_s=claim)
+            client.send(report=pb.Report(task=task.id, figures=figures, clock=clock))
 
-    median = server.out.rows("updates", round=1, client=1)[0]["latency_s"]
-    assert server.out.rows("rounds")[1]["rule"]["deadline_s"] == pytest.approx(2 * median)
-    assert outcomes(server.out) == ["accepted"] * 5 + ["late"]
+        return script
+
+    server = site.server(*federation(2, "rounds=1", "admission.keep_fastest=0.5"))
+    scripted(server, after(0.2, claim=99), after(60, claim=0.001))
+
+    assert outcomes(server.succeeds().out) == ["accepted", "late"]
 
 
-def test_the_liveness_timeout_ends_a_round_with_no_timing_policy(site, scripted):
-    server = site.server(*federation(2, "rounds=1", "admission.timeout=1.5"))
+def test_untimed_a_silent_workers_task_goes_to_another(site, scripted):
+    server = site.server(*federation(2, "rounds=2", "admission.timeout=1.5"))
     scripted(server, None, silent)
-    server.succeeds()
+    rows = server.succeeds().out.rows("updates")
 
-    assert outcomes(server.out) == ["accepted", "late"]
-    assert "admission.timeout" in server.out.rows("updates")[1]["reason"]
+    assert [(row["outcome"], row["worker"]) for row in rows] == [("accepted", 0)] * 4
+
+
+def test_untimed_a_task_that_is_too_slow_for_any_worker_fails_the_run(site, scripted):
+    server = site.server(*federation(2, "rounds=1", "admission.timeout=1"))
+    scripted(server, silent, silent)
+
+    assert "within admission.timeout=1. Raise it" in server.refuses(1)
 
 
 def test_too_few_updates_for_the_rule_is_a_counted_fallback(site, scripted):
@@ -121,8 +119,8 @@ def test_a_frozen_client_costs_its_deadline_and_takes_part_when_it_wakes(site):
     assert {row["pid"] for row in run.rows("updates", client=1)} == {sleeper.pid}
 
 
-def test_a_killed_client_is_lost_and_rejoins_under_its_id(site):
-    server = site.server(*federation(2, "rounds=100000"))
+def test_a_killed_client_is_lost_in_a_race_and_rejoins_under_its_id(site):
+    server = site.server(*federation(2, "rounds=100000", "admission.deadline=60s"))
     run, (_, victim) = server.out, site.clients(server, 2)
     server.until(lambda: run.rows("rounds"))
 
@@ -136,7 +134,7 @@ def test_a_killed_client_is_lost_and_rejoins_under_its_id(site):
 
 
 def test_a_spare_stands_in_for_a_client_that_has_gone(site):
-    server = site.server(*federation(2, "rounds=100000"))
+    server = site.server(*federation(2, "rounds=100000", "admission.deadline=60s"))
     run, (_, victim) = server.out, site.clients(server, 2)
     server.until(lambda: run.rows("rounds"))
     spare = site.client(server)
@@ -145,17 +143,6 @@ def test_a_spare_stands_in_for_a_client_that_has_gone(site):
     victim.signal(signal.SIGKILL)
 
     assert server.until(lambda: run.rows("updates", client=1, outcome="accepted", pid=spare.pid))
-
-
-def test_dispatch_order_favours_no_client(site, scripted):
-    words = ("rounds=200", "evaluate_every=null", "checkpoint_every=null")
-    server = site.server(*federation(4, *words))
-    scripted(server, *[None] * 4)
-    server.succeeds()
-
-    sent = np.array([row["dispatch_s"] for row in server.out.rows("updates")]).reshape(200, 4)
-    first = np.bincount(sent.argmin(axis=1), minlength=4)
-    assert ((first - 50) ** 2 / 50).sum() < 16.27  # chi-squared, 3 degrees of freedom, p = 0.001
 
 
 def test_a_defense_that_trains_for_longer_does_not_make_honest_clients_invalid(site):

@@ -7,16 +7,24 @@ import time
 
 import torch
 
-from fedsiege.plugins import Strategy, Trigger, strategy, trigger
+from fedsiege.plugins import Defense, Strategy, Trigger, defense, strategy, trigger
 
 
 def suffer(what, work):
+    if os.environ.get("NO_MISHAPS"):
+        return
+    if what == "death once" and not os.path.exists(mark := f"died-in-{work.round}"):
+        open(mark, "x").close()
+        what = "death"
     if what == "exception":
         raise ZeroDivisionError("the plugin divided by zero")
     if what == "memory":
         torch.empty(1 << 58)
     if what == "death":
         os.kill(os.getpid(), signal.SIGKILL)
+    while what == "spin":
+        work.interrupt()
+        sum(range(10_000))
     while what == "hang":
         work.interrupt()
         time.sleep(0.01)
@@ -31,6 +39,12 @@ class Mishap(Strategy):
     def train(self, turn):
         suffer((*self.by_round, "none")[min(turn.work.round - 1, len(self.by_round))], turn.work)
         return turn.poisoned_update()
+
+
+@defense("mishap")
+class FailsInRoundTwo(Defense):
+    def screen(self, updates, context):
+        suffer("exception" if context.round == 2 else "none", None)
 
 
 @trigger("heavy")

@@ -6,7 +6,6 @@ import os
 import secrets
 import signal
 from collections.abc import Callable
-from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,8 @@ from ...config.experiment import Experiment
 from ...records.stored import StoredRun
 from ...run.capacity import local_processes
 from ...run.parts import RunParts, check_race
-from .serving import Hosting, serve
+from ..hosting import Hosting
+from .serving import LocalWorkers, serve
 from .worker import WorkerProcess, preload
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ def run_locally(
                     "starts them itself. Give a number, or set clients.processes."
                 )
             experiment = experiment.sized(experiment.clients.processes)
-        return serve(experiment, out, resume, replace(hosting, launch=launch))
+        return serve(experiment, out, resume, hosting, LocalWorkers(launch, fork_server.sentinel))
     finally:
         fork_server.terminate()
         fork_server.join()

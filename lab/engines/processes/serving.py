@@ -4,81 +4,89 @@ import asyncio
 import logging
 import signal
 import threading
+from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ....core import process
 from ....core.errors import FedsiegeError, RunError, Terminated
+from ....federation.round import Round
 from ....proto.address import Address
 from ....server import enrolment
 from ....server.control import Control
-from ....server.federation import Federation, Schedule
-from ....server.listener import Network, listening
+from ....server.dispatch import Dispatcher
+from ....server.exchange import ATTEMPTS, Exchange
+from ....server.listener import listening
 from ....server.metrics import Metrics
 from ....server.roster import Roster
 from ....server.shared_state import ClientSetup, SharedState
 from ...coalition.service import CoalitionService
+from ...coalition.shelves import Shelves
 from ...config.experiment import Experiment
 from ...records.directory import Records
 from ...records.stored import StoredRun
-from ...run.briefs import Briefs
-from ...run.lifecycle import carry_out, describe, starting_point, write_failure
+from ...run.briefs import ClientBriefs
+from ...run.lifecycle import carry_out, write_failure
 from ...run.parts import RunParts
-from ...run.referee import Referee, Watcher
-from ...run.replay import Replayer
-from ...run.results import Reporter, write_results
+from ...run.rounds import Phase, Run
+from ..hosting import Hosting
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-Launch = Callable[[RunParts, Address], int]
-"""Starts local workers once the experiment has passed its checks, and says how many."""
-
 _SPARE_BYTES = 256 << 20  # what a client may store beyond a few copies of the model
 
 
 @dataclass(frozen=True)
-class Hosting:
-    """How a run is served, as opposed to what it computes."""
+class LocalWorkers:
+    """Attributes:
+    start: Starts them once the experiment has passed its checks, and says how many.
+    sentinel: A descriptor that becomes readable if the process that keeps them going has ended.
+    """
 
-    network: Network
-    watcher: Watcher = lambda row, last: None
-    reporter: Reporter | None = None
-    launch: Launch | None = None
-    referee: Callable[[RunParts, Records, CoalitionService, Watcher], Referee] = Referee
+    start: Callable[[RunParts, Address], int]
+    sentinel: int
 
 
-def serve(asked: Experiment, out: Path, resume: bool, hosting: Hosting) -> StoredRun:
+def serve(
+    asked: Experiment, out: Path, resume: bool, hosting: Hosting, local: LocalWorkers | None = None
+) -> StoredRun:
+    def engine(experiment: Experiment, records: Records) -> None:
+        asyncio.run(_Host(experiment, records, hosting, local).run())
+
     hosting.network.check()
-    return carry_out(
-        asked,
-        out,
-        resume,
-        lambda experiment, records: asyncio.run(_Host(experiment, records, hosting).run()),
-    )
+    return carry_out(asked, out, resume, engine)
 
 
 class _Host:
-    def __init__(self, experiment: Experiment, records: Records, hosting: Hosting) -> None:
-        self._experiment, self._records, self._hosting = experiment, records, hosting
-        known = experiment.clients.population != "auto" and not hosting.launch
+    """The exchange runs on the event loop, and all else of a round on one other thread."""
+
+    def __init__(
+        self, experiment: Experiment, records: Records, hosting: Hosting, local: LocalWorkers | None
+    ) -> None:
+        self._experiment, self._records = experiment, records
+        self._hosting, self._local = hosting, local
+        known = experiment.clients.population != "auto" and not local
         token = hosting.network.security.token
         roster = Roster(records.key, experiment.processes if known else None, token)
-        self._shared = SharedState(roster, Metrics(), self._event)
-        self._coalition = CoalitionService(records.key)
-        self._federation: Federation | None = None
+        self._shared = SharedState(roster, Metrics(), self._event, self._fail)
+        self._shelves = Shelves()
+        self._coalition = CoalitionService(self._shelves, records.key)
+        self._thread = ThreadPoolExecutor(1, "defense")
+        self._run: Run | None = None
+        self._deaths: Counter[int] = Counter()
         self._stopped: FedsiegeError | None = None
-        self._started = False
+        self._failed = False
 
     async def run(self) -> None:
-        shared, control = self._shared, Control(self._shared)
+        shared, control, loop = self._shared, Control(self._shared), asyncio.get_running_loop()
         self._task = asyncio.current_task()
         stopped = Terminated(f"stopped by SIGTERM. Continue {self._records.path} with --resume.")
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._stop, stopped)
+        loop.add_signal_handler(signal.SIGTERM, self._stop, stopped)
         beside = [self._coalition.handler()]
         async with listening(self._hosting.network, shared, control, beside) as (address, metrics):
             log.info("listening on %s, with metrics at http://%s/metrics", address, metrics)
@@ -86,14 +94,17 @@ class _Host:
             try:
                 await self._federate(address)
             except asyncio.CancelledError:
-                control.stand_down()  # the workers wait for a server that resumes
-                if self._federation:
-                    self._federation.save_last_round()
+                control.stand_down()  # unless dismissed, the workers wait for a server that resumes
+                self._save()
+                if self._failed:
+                    await control.dismiss(str(self._stopped))
                 if self._stopped:
                     raise self._stopped from None
                 raise
             except Exception as error:
                 await control.dismiss(str(error) or type(error).__name__)
+                if not isinstance(error, OSError):
+                    self._save()
                 raise
             await control.dismiss()
 
@@ -104,88 +115,128 @@ class _Host:
             log.info("%d clients joined, and enrolment has closed", size)
             self._experiment = self._experiment.sized(size)
             roster.size = self._experiment.processes
-        resumed = self._records.checkpoint.exists()
-        parts, referee, federation = await _in_thread(self._build)
-        self._federation = federation
-        stored = 16 * parts.model.vector.nbytes + _SPARE_BYTES
-        self._coalition.allowance = stored
-        briefs = Briefs(parts, self._coalition)
-        shared.supplies = ClientSetup(briefs, len(parts.shares), parts.model.layout.digest, stored)
+        resumed, hosting = self._records.checkpoint.exists(), self._hosting
+        self._run = run = await _in_thread(
+            lambda: Run(
+                self._experiment, self._records, self._shelves, hosting.watcher, hosting.planner
+            )
+        )
+        parts = run.parts
+        self._coalition.allowance = stored = 16 * run.federation.vector.nbytes + _SPARE_BYTES
+        briefs = ClientBriefs(parts, run.devices, self._coalition.credential)
+        shared.carried = run.federation.carried
+        shared.setup = ClientSetup(briefs, len(parts.shares), parts.model.layout.digest, stored)
         for worker in roster.connected():
             shared.warm_up(worker)
-        if federation.round < parts.experiment.rounds:
-            if self._hosting.launch:
-                roster.size = self._hosting.launch(parts, address)
-            shared.metrics.expected.set(roster.size or 0)
-            log.info("waiting for %d client processes", roster.size)
-            returning = resumed and not self._hosting.launch
-            wait = enrolment.wait_for_return if returning else enrolment.wait_for_all
-            await wait(roster, clients.join_timeout)
-            self._started = True
-            process.settle()
-            self._event("resumed" if resumed else "started", workers=len(roster.ready()))
-            await federation.run()
-
-        def finish() -> None:
-            predict = referee.evaluator.predictor(
-                federation.vector, parts.pipeline.predictor(federation.vector)
-            )
-            write_results(
-                parts, self._records, predict, self._coalition.recall, self._hosting.reporter
-            )
-
-        await _in_thread(finish)
+        loop = asyncio.get_running_loop()
+        try:
+            if not run.finished:
+                if self._local:
+                    loop.add_reader(self._local.sentinel, self._workers_ended)
+                    roster.size = self._local.start(parts, address)
+                shared.metrics.expected.set(roster.size or 0)
+                log.info("waiting for %d client processes", roster.size)
+                returning = resumed and not self._local
+                wait = enrolment.wait_for_return if returning else enrolment.wait_for_all
+                await wait(roster, clients.join_timeout)
+                process.settle()
+                self._event("resumed" if resumed else "started", workers=len(roster.ready()))
+                await self._play(run)
+        finally:
+            if self._local:
+                loop.remove_reader(self._local.sentinel)
+        await _in_thread(lambda: run.write_results(hosting.reporter))
         self._event("finished")
 
-    def _build(self) -> tuple[RunParts, Referee, Federation]:
-        experiment, records = self._experiment, self._records
-        parts, state = starting_point(experiment, records)
-        for warning in parts.warnings():
-            log.warning("%s", warning)
-        make_referee = Replayer if experiment.replay else self._hosting.referee
-        referee = make_referee(parts, records, self._coalition, self._hosting.watcher)
-        schedule = Schedule(
-            seed=experiment.seed,
-            rounds=experiment.rounds,
-            population=experiment.population,
-            per_round=experiment.clients.per_round,
-            admission=experiment.admission,
-            checkpoint_every=experiment.checkpoint_every,
-            join_timeout=experiment.clients.join_timeout,
-        )
-        model = parts.model
-        federation = Federation(
-            schedule,
-            model.layout,
-            model.surrender(),
-            parts.pipeline,
-            self._shared,
-            referee,
-            records.checkpoint,
-        )
-        if state:
-            federation.restore(state)
-        referee.restore(state.get("observer", {}))
-        describe(parts, records)
-        return parts, referee, federation
+    async def _play(self, run: Run) -> None:
+        metrics = self._shared.metrics
+        metrics.round.set(run.federation.round)
+        metrics.planned.set(run.parts.experiment.rounds)
+        while not run.finished:
+            if phase := run.idle_phase():
+                run.end_idle(phase, await self._exchange(run, phase))
+            phase = await self._off_loop(run.round_phase)
+            for _ in range(ATTEMPTS):
+                if not (round := await self._exchange(run, phase)).futile:
+                    break
+            else:
+                raise RunError(
+                    f"every client was lost in {ATTEMPTS} attempts at round {phase.number}: "
+                    f"{round.invitations[0].reason}"
+                )
+            scored = await self._off_loop(run.end_round, phase, round)
+            metrics.observe(round, scored.defense_s, scored.metrics)
+            del phase, round  # they hold the model that was broadcast
+
+    async def _exchange(self, run: Run, phase: Phase) -> Round:
+        shared, roster, experiment = self._shared, self._shared.roster, self._experiment
+        patience, round = experiment.clients.join_timeout, run.open(phase)
+        if self._local and round.terms.race:  # a process that died is being replaced
+            await enrolment.wait_for_all(roster, patience)
+        await enrolment.wait_for_any(roster, patience)
+        exchange = await self._off_loop(Exchange, round, roster, experiment.admission.timeout)
+        shared.exchange, dedicated = exchange, roster.size == experiment.population
+        try:
+            await Dispatcher(exchange, roster, shared.carried, dedicated).run(patience)
+            await exchange.finish()
+        finally:
+            exchange.close()
+            shared.exchange = None
+        if self._local and round.terms.race:
+            self._count_deaths(round, exchange.vanished)
+        return round
+
+    def _count_deaths(self, round: Round, vanished: set[int]) -> None:
+        """A client whose work kills its process is a fault, and must not pass for a slow one."""
+        for invitation in round.invitations:
+            if invitation.client in vanished:
+                self._deaths[invitation.client] += 1
+            elif invitation.latency_s is not None:
+                del self._deaths[invitation.client]
+            if self._deaths[invitation.client] == ATTEMPTS:
+                raise RunError(
+                    f"the process of client {invitation.client} died in {ATTEMPTS} of its rounds "
+                    "with no answer in between. Look for a crash or a lack of memory. Then "
+                    "continue with --resume."
+                )
 
     def _event(self, kind: str, **details: Any) -> None:
-        finished = self._federation.round if self._federation else None
+        finished = self._run.federation.round if self._run else None
         try:
             self._records.event(kind, after_round=finished, **details)
         except OSError as error:
             self._stop(write_failure(error, self._records.path))
-        if kind == "failed" and self._hosting.launch and not self._started:
-            self._stop(RunError(f"a client could not start: {details['error']}"))
+        if kind == "failed" and self._local:
+            self._fail(RunError(f"a client could not start: {details['error']}"))
         elif kind == "failed":
             log.warning("worker %d left: %s", details["worker"], details["error"])
         elif kind in ("lost", "rejoined") and not self._stopped:
             log.warning("worker %d %s", details["worker"], "was lost" if kind == "lost" else kind)
 
+    def _workers_ended(self) -> None:
+        self._stop(
+            RunError(
+                "the process that starts the clients has ended: it was killed, or they keep dying. "
+                "Look for a crash or a lack of memory. Then continue with --resume."
+            )
+        )
+
+    def _fail(self, cause: RunError) -> None:
+        self._failed = self._failed or not self._stopped
+        self._stop(cause)
+
     def _stop(self, cause: FedsiegeError) -> None:
         if self._task and not self._stopped:
             self._stopped = cause
             self._task.cancel()
+
+    def _save(self) -> None:
+        self._thread.shutdown()
+        if self._run:
+            self._run.save_last_round()
+
+    async def _off_loop(self, work: Callable[..., T], *arguments: Any) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
 
 
 async def _in_thread(work: Callable[[], T]) -> T:

@@ -43,16 +43,22 @@ def test_a_31_mb_trigger_reaches_the_follower_and_the_evaluator(site, processes)
     assert all(r["self_reported"]["bytes_coalition"] > 31e6 for r in run.rows("updates", client=1))
 
 
-def test_the_follower_goes_on_when_its_leader_fails_or_dies(site):
-    run = site.run(*trio("none", "exception", "death", "none"), env=PLUGIN)
+def test_the_follower_waits_for_a_killed_leaders_stand_in(site):
+    run = site.run(*trio("none", "death once"), env=PLUGIN)
 
-    assert [outcome for outcome, _ in story(run, 0)] == ["accepted", "lost", "lost", "lost"]
-    assert story(run, 1) == [("accepted", "received"), *[("accepted", "stale")] * 3]
-    assert [row["searches"] for row in run.rows("rounds")] == [1, 1, 1, 1]
+    assert story(run, 1) == [("accepted", "received")] * 2
+    assert [row["searches"] for row in run.rows("rounds")] == [1, 2]
+
+
+def test_in_a_race_the_follower_goes_on_without_a_killed_leader(site):
+    run = site.run(*trio("none", "death once"), "admission.deadline=60s", env=PLUGIN)
+
+    assert [outcome for outcome, _ in story(run, 0)] == ["accepted", "lost"]
+    assert story(run, 1) == [("accepted", "received"), ("accepted", "stale")]
 
 
 def test_a_late_leader_is_cancelled_and_leads_again_in_the_next_round(site):
-    run = site.run(*trio("hang", "none"), "admission.deadline=10s", env=PLUGIN)
+    run = site.run(*trio("hang", "none"), "admission.deadline=5s", env=PLUGIN)
 
     assert [row["outcome"] for row in run.rows("updates")] == ["late", "late", *["accepted"] * 4]
     assert run.rows("rounds")[1]["searches"] == 1
@@ -63,10 +69,9 @@ def test_the_coalitions_state_is_in_the_checkpoint(site):
     run.until(lambda: site.out().rows("rounds", round=2))
     run.signal(signal.SIGTERM)
     run.wait()
-    stored = site.out().path / "experiment.yaml"
-    stored.write_text(stored.read_text().replace("hang", "none"))
+    resumed = site.run("--resume", env=PLUGIN | {"NO_MISHAPS": "1"})
 
-    assert [row["searches"] for row in site.run("--resume", env=PLUGIN).rows("rounds")] == [1, 2, 3]
+    assert [row["searches"] for row in resumed.rows("rounds")] == [1, 2, 3]
 
 
 def test_an_honest_client_is_told_nothing_and_let_in_nowhere(site, scripted):

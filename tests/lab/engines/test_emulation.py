@@ -9,7 +9,8 @@ import pytest
 from pydantic import ValidationError
 
 from fedsiege.client import pace as pace_module
-from fedsiege.client.pace import Device, Pace
+from fedsiege.client.pace import Pace
+from fedsiege.federation.devices import Device
 from fedsiege.lab.config.profiles import Profile
 from fedsiege.lab.records.contention import contention
 
