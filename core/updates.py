@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -11,6 +12,8 @@ from torch import Tensor
 
 from .columns import Block, Columns, blas_has_small_kernel, empty, library, serial_blas, widened
 from .rowmaps import Mix, Pick, RowMap, weighted_sum
+
+T = TypeVar("T")
 
 CANCELLED = 1e-8
 """A squared distance below this share of the two squared norms has lost too many digits."""
@@ -26,6 +29,7 @@ class Updates:
 
     Attributes:
         ids: The client behind each row. After mixing, rows are merely numbered.
+        members: The clients in each row: one, or a group. None once rows have been mixed.
         buffers: Each client's change of the float buffers, K x B.
         num_examples: Claimed sample counts.
         steps: Claimed optimiser steps.
@@ -43,6 +47,7 @@ class Updates:
     ) -> None:
         count = len(matrix)
         self.ids = tuple(range(count) if ids is None else ids)
+        self.members: tuple[tuple[int, ...], ...] | None = tuple((id,) for id in self.ids)
         self.buffers = matrix.new_zeros(count, 0) if buffers is None else buffers
         self.num_examples = _per_row(num_examples, count)
         self.steps = _per_row(steps, count)
@@ -52,6 +57,15 @@ class Updates:
         self._columns = Columns(matrix, self.device)
         self._source: Updates | None = None
         self._map: RowMap = Pick(torch.arange(count), count)
+
+    @classmethod
+    def of_groups(
+        cls, matrix: Tensor, buffers: Tensor, members: Sequence[Sequence[int]]
+    ) -> "Updates":
+        """Rows that each stand for several clients, and hold nothing of their single updates."""
+        groups = cls(matrix, buffers=buffers)
+        groups.members, groups.is_mixed = tuple(map(tuple, members)), True
+        return groups
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -63,6 +77,8 @@ class Updates:
             return self
         derived = self._derive(self._map.select(rows))
         derived.ids = tuple(self.ids[row] for row in rows.tolist())
+        if self.members is not None:
+            derived.members = tuple(self.members[row] for row in rows.tolist())
         derived.buffers = self.buffers[rows]
         derived.num_examples, derived.steps = self.num_examples[rows], self.steps[rows]
         return derived
@@ -79,7 +95,7 @@ class Updates:
         """The rows of `mixing @ X`, which no longer belong to single clients."""
         mixing = mixing.to("cpu", torch.float64)
         derived = self._derive(Mix(self._over_source(mixing)))
-        derived.ids, derived.is_mixed = tuple(range(len(mixing))), True
+        derived.ids, derived.members, derived.is_mixed = tuple(range(len(mixing))), None, True
         derived.buffers = mixing.to(self.buffers) @ self.buffers
         derived.num_examples, derived.steps = mixing @ self.num_examples, mixing @ self.steps
         return derived
@@ -91,7 +107,7 @@ class Updates:
         if self._source is not (other if other._source is None else other._source):
             return False
         before, after = other._map.matrix, self._map.matrix
-        if not self.is_mixed or not len(self):
+        if self.members is not None or not len(self):
             return torch.equal(before, after)
         members = ((after != 0).double() @ (before != 0).double().T > 0).double()
         means = members / members.sum(dim=1, keepdim=True) @ before
@@ -158,6 +174,11 @@ class Updates:
             return _squares(wide)
 
         return self.sum_blocks(squares).sqrt()
+
+    def by_client(self, values: Sequence[T]) -> dict[int, T]:
+        """One value for each row, under each of the row's clients. Mixed rows have none."""
+        rows = zip(self.members or (), values, strict=self.members is not None)
+        return {client: value for clients, value in rows for client in clients}
 
     @cached_property
     def gram(self) -> Tensor:

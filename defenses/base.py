@@ -72,7 +72,15 @@ class Defense(Method):
     suspect_score: ClassVar[Literal["high", "low"]] = "high"
     """Which end of its verdict's scores is the suspect one."""
     poisson_sampling: ClassVar[bool] = False
-    """Whether it needs each client to be invited independently, so that a round's size varies."""
+    """Whether it needs each client to be invited independently, so that a round's size varies.
+    Its `adjust` and `after_step` then run in a round with no update too, from a step of zero."""
+    allows_running_statistics: ClassVar[bool] = True
+    clips: ClassVar[bool] = False
+    """Whether `transform` only clips each row, and notes its `bound`. Clients could do that."""
+    hides_rows: ClassVar[bool] = False
+    """Whether `prepare` gives sums, which are all that the other stages may see."""
+    needs_single_updates: ClassVar[str] = ""
+    """Why it cannot work on the means of groups, if its hooks do not show it: "it ..."."""
     stand_in: ClassVar[str | None] = None
     """The argument of `aggregate()` that replaces its needs. It arrives in `context.memo`."""
     assumes: ClassVar[str] = ""
@@ -89,6 +97,15 @@ class Defense(Method):
     def reads_rows(self) -> bool:
         """Whether it works on single updates, and so cannot follow the aggregator."""
         return self.overrides("screen") or self.overrides("transform")
+
+    @property
+    def clips_only(self) -> bool:
+        return self.clips and self.reads_rows
+
+    @property
+    def binds_attackers(self) -> bool:
+        """Of a stage that hides rows: whether attackers too must clip theirs."""
+        return False
 
     @property
     def weighs_samples(self) -> bool:

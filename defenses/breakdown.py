@@ -15,12 +15,15 @@ UNCLAIMED_SHARE = 5
 def hostile_borne(stages: Sequence[Defense], count: int) -> int:
     """The best claim of any stage, as far as the stages that mix before it let that stand."""
     best, unspread = 0, count
-    for stage in stages:
+    unbound = any(stage.hides_rows and not stage.binds_attackers for stage in stages)
+    # Under a secure sum, clipping comes first wherever it stands.
+    hidden = any(stage.hides_rows for stage in stages)
+    for stage in sorted(stages, key=lambda stage: not (hidden and stage.clips_only)):
         if count < stage.min_updates:
             break
         if stage.mixes:
             unspread = min(unspread, stage.bears(count))
-        else:
+        elif not (unbound and stage.clips_only):
             best = max(best, min(unspread, stage.bears(count)))
         count = stage.most_rows(count)
     return best

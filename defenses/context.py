@@ -31,6 +31,7 @@ class DefenseSetting:
         root: Clean samples that the server holds, on `device`, disjoint from the test set.
         load_pool: Given a dataset's name and a path or None, its training images as raw inputs,
             fitted to this task's input shape, at most as many as the third argument asks for.
+        not_private: Why the way that clients are drawn and admitted earns no epsilon, if so.
     """
 
     layout: Layout
@@ -46,6 +47,7 @@ class DefenseSetting:
     model: Model | None = None
     root: Shard | None = None
     load_pool: Callable[[str, str | None, int], Tensor] | None = None
+    not_private: str | None = "nothing shows that the clients were drawn by Poisson sampling"
 
 
 @dataclass
@@ -63,6 +65,7 @@ class Context:
         scores: Figures for the clients' records, by name and client id, beyond a verdict's.
         bans: Clients, by id, who are never to be invited again. They need not be in this round.
         defended: Whether any stage of the pipeline defends on the server.
+        not_private: The setting's reason why no epsilon holds, or else another stage's.
         true_attackers: How many of the updates are hostile. Only a labelled oracle is told.
     """
 
@@ -77,6 +80,7 @@ class Context:
     bans: set[int] = field(default_factory=set)
     true_attackers: int | None = None
     defended: bool = False
+    not_private: str | None = None
 
     @property
     def parameters(self) -> Tensor:
@@ -85,8 +89,8 @@ class Context:
 
     def score(self, name: str, updates: Updates, values: Tensor) -> None:
         """Record a figure for each row's client. Mixed rows have no client, so nothing is kept."""
-        if not updates.is_mixed:
-            self.scores[name] = dict(zip(updates.ids, values.tolist(), strict=True))
+        if scores := updates.by_client(values.tolist()):
+            self.scores[name] = scores
 
     def seed(self, *purpose: int | str) -> int:
         return seeds.derive(self.setting.seed, "defense", self.stage, self.round, *purpose)

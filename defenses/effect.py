@@ -26,7 +26,7 @@ class Effect:
     def see_rows(self, stage: Defense, given: Updates, passed: Updates) -> None:
         """Dealing the rows into groups is no defense, even where uneven groups shift the mean."""
         if self.watches(stage) and not passed.regroups(given):
-            fewer = not passed.is_mixed and len(passed) < len(given)
+            fewer = passed.members is not None and len(passed) < len(given)
             self.acted = fewer or _departs(
                 given, lambda at: passed.columns(at).mean(0), passed.mean
             )

@@ -1,7 +1,7 @@
 """One round's way from the updates to A: who is kept, why not, and what each stage saw."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import torch
@@ -26,6 +26,7 @@ class RoundLedger:
         counted: The accepted clients' rows, scaled but never mixed.
         weights: The aggregator's weights of `rows`, if it gave any.
         skipped: Stages that a fallback replaced. Their later hooks do not run either.
+        obeying: The clients that clip their own updates when nothing forces them to.
         effect: Where to note whether a defense changed anything. The default looks at nothing.
     """
 
@@ -38,6 +39,7 @@ class RoundLedger:
     skipped: set[str] = field(default_factory=set)
     fallback: str | None = None
     judged: bool = False
+    obeying: Collection[int] = ()
     effect: Effect = field(default_factory=lambda: Effect(acted=True))
 
     def __post_init__(self) -> None:
@@ -52,17 +54,27 @@ class RoundLedger:
 
     def run(self, stages: Sequence[BoundStage]) -> Tensor | None:
         """A, or None if the model is to stay as it is."""
+        if not len(self.rows) and any(stage.poisson_sampling for stage, _ in stages):
+            self.skipped |= {own.stage for stage, own in stages if not stage.poisson_sampling}
+            return torch.zeros(self.rows.width, device=self.rows.device)
         if not len(self.rows):
             cause = "every update was a banned client's" if self.reasons else "no update arrived"
             self.fallback = f"{cause}, so the model is unchanged"
             return None
+        hidden = any(stage.hides_rows for stage, _ in stages)
         for stage, context in stages:
+            if stage.hides_rows:
+                self._clip_in_clients(stage, context, stages)
             given = self.rows
             self._advance(stage.prepare(given, context), f"{context.stage}: rejected")
             self.effect.see_rows(stage, given, self.rows)
+            if stage.hides_rows:
+                self.arrived = self.rows
             if not len(self.rows):
                 return None
         for stage, context in stages:
+            if hidden and stage.clips_only:
+                continue
             if len(self.rows) < stage.min_updates:
                 self._fall_back(stage, context)
                 continue
@@ -77,11 +89,26 @@ class RoundLedger:
                 return None
         return self._aggregate(stages)
 
-    def record(self, name: str, clients: Sequence[int], values: Sequence[float]) -> None:
+    def record(self, name: str, values: Mapping[int, float]) -> None:
         """Note a figure for each client. One that is not finite is left out, as JSON has none."""
-        for client, value in zip(clients, values, strict=True):
+        for client, value in values.items():
             if math.isfinite(value):
                 self.scores.setdefault(client, {})[name] = float(value)
+
+    def _clip_in_clients(
+        self, hider: Defense, context: Context, stages: Sequence[BoundStage]
+    ) -> None:
+        obeying = [hider.binds_attackers or client in self.obeying for client in self.rows.ids]
+        bounds = []
+        for stage, own in stages:
+            if stage.clips_only:
+                given, norms = self.rows, self.rows.norms
+                shortened = stage.transform(given, own).norms / norms
+                self.rows = given.scaled(shortened.where(torch.tensor(obeying) & (norms > 0), 1.0))
+                self.effect.see_rows(stage, given, self.rows)
+                bounds.append(own.notes["bound"])
+        every_sum = any(stage.poisson_sampling for stage, _ in stages)
+        context.memo.update(obeying=obeying, bound=min(bounds, default=None), every_sum=every_sum)
 
     def _aggregate(self, stages: Sequence[BoundStage]) -> Tensor | None:
         aggregator = next((pair for pair in stages if pair[0].overrides("aggregate")), None)
@@ -104,29 +131,27 @@ class RoundLedger:
         if result.weights is None:
             return
         weights = result.weights.to("cpu", torch.float64)
-        if not self.rows.is_mixed:
-            self.judged |= result.judges
-            self.record(f"{label}.weight", self.rows.ids, weights.tolist())
+        self.judged |= result.judges and self.rows.members is not None
+        self.record(f"{label}.weight", self.rows.by_client(weights.tolist()))
         self.weights = weights[weights != 0]
         self._advance(self.rows.select(weights != 0), f"{label}: weight 0")
 
     def _apply(self, verdict: Verdict, label: str) -> None:
-        ids = self.rows.ids
-        if not self.rows.is_mixed:
+        if (members := self.rows.members) is not None:
             self.judged = True
             if verdict.scores is not None:
-                self.record(label, ids, verdict.scores.tolist())
+                self.record(label, self.rows.by_client(verdict.scores.tolist()))
             for name, values in verdict.details.items():
-                self.record(f"{label}.{name}", ids, values.tolist())
+                self.record(f"{label}.{name}", self.rows.by_client(values.tolist()))
             for row, reason in verdict.reasons.items():
                 if not verdict.keep[row]:
-                    self.reasons[ids[row]] = f"{label}: {reason}"
+                    self.reasons |= dict.fromkeys(members[row], f"{label}: {reason}")
         self._advance(self.rows.select(verdict.keep), f"{label}: rejected")
 
     def _advance(self, rows: Updates, reason: str) -> None:
         self.rows = rows
-        if not rows.is_mixed:
-            for client in set(self.counted.ids) - set(rows.ids):
+        if rows.members is not None:
+            for client in _clients(self.counted) - _clients(rows):
                 self.reasons.setdefault(client, reason)
             self.counted = rows
 
@@ -136,8 +161,12 @@ class RoundLedger:
     def _fall_back(self, stage: Defense, context: Context) -> None:
         self.skipped.add(context.stage)
         # A filter that flags nobody has still missed whoever attacked.
-        self.judged |= stage.overrides("screen") and not self.rows.is_mixed
+        self.judged |= stage.overrides("screen") and self.rows.members is not None
         self.fallback = self.fallback or (
             f"{context.stage} needs {stage.min_updates} updates and got {len(self.rows)}, "
             f"so the coordinate median was taken"
         )
+
+
+def _clients(rows: Updates) -> set[int]:
+    return {client for members in rows.members or () for client in members}

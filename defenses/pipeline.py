@@ -1,8 +1,8 @@
 """Runs a pipeline of defenses, round by round, on flat vectors."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
 
@@ -21,9 +21,11 @@ from .breakdown import hostile_borne, median_of_buffers
 from .context import Context, DefenseSetting
 from .effect import Effect
 from .ledger import BoundStage, RoundLedger
+from .privacy._pairing import obstacle_to_epsilon
 
 Buffers = Literal["auto", "median", "mean"]
 
+_PRIVACY = ("epsilon", "epsilon_reason", "delta")
 _SMALL = 1 << 18
 _ROW_HOOKS = ("prepare", "screen", "transform", "aggregate", "after_step")
 
@@ -46,6 +48,7 @@ class Step:
         skipped: Updates arrived, and the pipeline took no step.
         banned: The clients banned in this round.
         rolled_back: The model went back to an earlier one.
+        privacy: Under a private stage, `epsilon` so far, `delta`, and `epsilon_reason` if void.
     """
 
     vector: Tensor
@@ -61,6 +64,7 @@ class Step:
     skipped: bool = False
     banned: tuple[int, ...] = ()
     rolled_back: bool = False
+    privacy: dict[str, Any] = field(default_factory=dict)
 
     def record(self) -> dict[str, Any]:
         """The defense's part of the round's row in `rounds.jsonl`."""
@@ -73,6 +77,7 @@ class Step:
             "skipped": self.skipped,
             "banned": list(self.banned),
             "rolled_back": self.rolled_back,
+            **self.privacy,
             "notes": self.notes,
         }
 
@@ -89,8 +94,13 @@ class DefensePipeline:
     """
 
     def __init__(
-        self, stages: Sequence[Defense], setting: DefenseSetting, buffers: Buffers = "auto"
+        self,
+        stages: Sequence[Defense],
+        setting: DefenseSetting,
+        buffers: Buffers = "auto",
+        obeys: Callable[[int, int], bool] = lambda round, client: False,
     ) -> None:
+        """`obeys` says who clips in a round where a secure sum takes that on trust."""
         if buffers not in ("auto", "median", "mean"):
             raise InputError(f"buffers is auto, median or mean, found {buffers!r:.80}.")
         self.stages = dict(zip(startup.labels(stages), stages, strict=True))
@@ -103,7 +113,8 @@ class DefensePipeline:
         self.buffers = ("median" if self._defended else "mean") if buffers == "auto" else buffers
         self._states: dict[str, State] = {label: {} for label in self.stages}
         self._bans: dict[str, set[int]] = {label: set() for label in self.stages}
-        self._round = 0
+        self._round, self._obeys = 0, obeys
+        self._not_private = obstacle_to_epsilon(stages) or setting.not_private
         self._effect, self._probing = Effect(), set[str]()
         self._open: tuple[Tensor, list[BoundStage]] | None = None
 
@@ -148,7 +159,8 @@ class DefensePipeline:
         for stage, context in stages:
             context.true_attackers = true_attackers if stage.is_oracle else None
 
-        ledger = RoundLedger(updates, effect=self._effect)
+        obeying = {client for client in updates.ids if self._obeys(self._round, client)}
+        ledger = RoundLedger(updates, obeying=obeying, effect=self._effect)
         for label, clients in self._bans.items():
             ledger.exclude(clients, f"{label}: banned in an earlier round")
         change = ledger.run(stages)
@@ -166,10 +178,10 @@ class DefensePipeline:
 
         for _, context in stages:
             for name, values in context.scores.items():
-                ledger.record(f"{context.stage}.{name}", list(values), list(values.values()))
+                ledger.record(f"{context.stage}.{name}", values)
         notes = [context.notes for _, context in stages]
         guarantees = [bool(note["guarantee"]) for note in notes if "guarantee" in note]
-        guarantees += [False] * bool(ledger.skipped)
+        guarantees += [False] * bool(ledger.fallback and ledger.skipped)
         rolled_back = any(note.get("rolled_back") for note in notes)
         banned = tuple(sorted(self.banned - banned_before))
         defends = any(stage.defends for stage in self.stages.values())
@@ -187,6 +199,7 @@ class DefensePipeline:
             skipped=change is None and len(updates) > 0,
             banned=banned,
             rolled_back=rolled_back,
+            privacy={key: n[key] for n in notes if "epsilon_reason" in n for key in _PRIVACY},
         )
 
     def predictor(self, vector: Tensor, round: int | None = None) -> Predictor | None:
@@ -213,7 +226,14 @@ class DefensePipeline:
             self._bans[label] = set(saved["banned"])
 
     def _with_contexts(self, vector: Tensor) -> list[BoundStage]:
-        context = partial(Context, self.setting, vector, self._round, defended=self._defended)
+        context = partial(
+            Context,
+            self.setting,
+            vector,
+            self._round,
+            defended=self._defended,
+            not_private=self._not_private,
+        )
         return [
             (stage, context(stage=label, state=self._states[label]))
             for label, stage in self.stages.items()
@@ -231,7 +251,7 @@ class DefensePipeline:
         vector, width = empty(len(start), start.device), layout.trainable
         torch.add(start[:width], change, alpha=rate, out=vector[:width])
         vector[width:] = start[width:]
-        if ledger.rows.buffers.shape[1]:
+        if ledger.rows.buffers.numel():
             vector[width:].add_(self._buffer_change(ledger), alpha=rate)
             layout.floor_variances(vector)
         for stage, context in active:

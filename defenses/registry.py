@@ -7,8 +7,10 @@ from ..core.registry import Registry
 if TYPE_CHECKING:
     from .base import Defense
 
+_FOLDERS = ("aggregators", "filters", "local", "optimizers", "privacy")
+
 DEFENSES: "Registry[Defense]" = Registry(
     "defense",
-    *(f"{__package__}.{folder}" for folder in ("aggregators", "filters", "local", "optimizers")),
+    *(f"{__package__}.{folder}" for folder in _FOLDERS),
 )
 defense = DEFENSES.register

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ..core.errors import InputError
 from .base import HOOKS, Defense, Need
 from .context import DefenseSetting
+from .privacy._pairing import check_secure_sum
 
 MOST_UPDATES = 10_000
 """A stage that is left too few rows even with this many updates is taken never to run."""
@@ -29,6 +30,8 @@ def check(stages: Sequence[Defense], setting: DefenseSetting) -> list[str]:
         for need in stage.needs:
             if lack := _lack(need, setting):
                 raise InputError(f"{stage.name} needs {lack}")
+        if not stage.allows_running_statistics:
+            _refuse_running_statistics(stage, setting)
         warnings += stage.check(setting)
     predicting = [stage.name for stage in stages if stage.overrides("predictor")]
     if len(predicting) > 1:
@@ -71,6 +74,7 @@ def check_stages(stages: Sequence[Defense]) -> None:
                 f"{stage.name} overrides none of a defense's hooks, so it would be plain averaging "
                 f"under another name. Check its methods' names against {', '.join(HOOKS)}."
             )
+    check_secure_sum(stages)
     _check_order(stages)
     _check_pairs(stages)
 
@@ -115,6 +119,16 @@ def _check_order(stages: Sequence[Defense]) -> None:
             )
         if stage.overrides("aggregate"):
             aggregator = stage.name
+
+
+def _refuse_running_statistics(stage: Defense, setting: DefenseSetting) -> None:
+    for entry in setting.layout.buffers:
+        if entry.name.endswith(("running_mean", "running_var")):
+            raise InputError(
+                f"{stage.name} cannot protect running statistics such as this model's "
+                f"{entry.name}. Choose a model without BatchNorm, or put GroupNorm in its place, "
+                "as task.model.norm=group does in resnet18 and vgg11."
+            )
 
 
 def _lack(need: Need, setting: DefenseSetting) -> str | None:

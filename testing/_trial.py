@@ -23,6 +23,7 @@ from ..tasks.prepare import load
 from ..tasks.task import build_task
 
 TINY_CNN = {"name": "cnn_bn", "channels": (2, 4), "hidden": 8}
+TINY_MLP = {"name": "mlp", "hidden": (8,)}
 TINY_TRAFFIC = {"name": "synthetic_traffic", "sites": 2, "days": 14, "window": 6, "held": 12}
 
 StageSpec = str | Mapping[str, Any] | Defense
@@ -38,7 +39,10 @@ class Harness:
     def __init__(self, spec: Spec, device: torch.device | str = "cpu") -> None:
         self.stages = [DEFENSES.build(one) for one in (spec if isinstance(spec, list) else [spec])]
         invited, device = max(INVITED, fewest_updates(self.stages)[0]), torch.device(device)
-        task, root = _task(any("forecaster" in stage.needs for stage in self.stages))
+        task, root = _task(
+            any("forecaster" in stage.needs for stage in self.stages),
+            all(stage.allows_running_statistics for stage in self.stages),
+        )
         with seeds.seeded(0, "model"):
             model = Model(task.build_model(), device)
         self.vector = model.vector.clone()
@@ -98,10 +102,10 @@ class Harness:
 
 
 @cache
-def _task(forecasts: bool) -> tuple[Task, Shard]:
-    given: dict[str, Any] = {"model": TINY_CNN}
+def _task(forecasts: bool, batch_norm: bool) -> tuple[Task, Shard]:
+    given: dict[str, Any] = {"model": TINY_CNN if batch_norm else TINY_MLP}
     if forecasts:
-        given = {"dataset": TINY_TRAFFIC, "model": {"name": "mlp", "hidden": (8,)}}
+        given = {"dataset": TINY_TRAFFIC, "model": TINY_MLP}
     config = TaskConfig.model_validate(given)
     data = load(config, seed=0)
     return build_task(data.info, config.model), data.root

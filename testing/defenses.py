@@ -59,7 +59,7 @@ def bears_any_number_of_updates(spec: Spec) -> None:
         step = harness.play(harness.rows()[:count])
         _assert_finite(step, f"{count} updates")
         assert len(step.kept) == count, f"{count} updates got {len(step.kept)} verdicts"
-        if count < harness.pipeline.min_updates:
+        if count < harness.pipeline.min_updates and not step.privacy:
             assert step.fallback, f"{count} updates are too few, and no fallback was recorded"
 
 

@@ -51,6 +51,7 @@ class CRFL(Defense):
     copies: int = Field(1000, ge=1, le=1_000_000, description="Noisy copies that vote.")
 
     needs = ("model", "classifier")
+    clips = True
     search_ranges = {"sigma": DEVIATIONS, "eval_sigma": DEVIATIONS}
     assumes = "The backdoor changes the model by little, and the model bears the noise."
     cost = "One pass over the updates. The last evaluation takes `copies` times as long."

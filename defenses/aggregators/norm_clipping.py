@@ -21,6 +21,7 @@ from ..registry import defense
 class NormClipping(Defense):
     bound: Bound = Field("1.5x", description="Largest norm of an update.")
 
+    clips = True
     search_ranges = {"bound": BOUNDS}
     assumes = "An attack needs longer updates than honest training gives."
     cost = "Two passes over the updates."

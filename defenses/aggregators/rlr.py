@@ -26,6 +26,7 @@ class RobustLearningRate(Defense):
         description="Net votes that a sign needs when every invited client answers.",
     )
 
+    needs_single_updates = "counts the signs of single updates"
     search_ranges = {"threshold": Range(1, 6)}
     assumes = "The threshold exceeds the number of attackers, and honest signs mostly agree."
     cost = "Two passes over the updates."

@@ -27,6 +27,7 @@ class WeakDP(Defense):
     bound: Bound = Field("1.5x", description="Largest norm of an update.")
     sigma: Size = Field("0.01x", description="Standard deviation of each coordinate's noise.")
 
+    clips = True
     search_ranges = {"bound": BOUNDS, "sigma": DEVIATIONS}
     assumes = "The main task bears noise that the backdoor does not."
     cost = "Two passes over the updates, and D random numbers."

@@ -51,6 +51,7 @@ class CountsSteps(Defense):
     )
 
     defends = False
+    needs_single_updates = "divides each update by its client's step count"
 
     def prepare(self, updates: Updates, context: Context) -> Updates:
         steps, most = updates.steps, self._most_steps(context.setting)

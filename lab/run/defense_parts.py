@@ -3,9 +3,11 @@
 import statistics
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 from torch import Tensor
 
+from ...attacks.schedules import choose_attackers
 from ...core.model import Model
 from ...core.task import Task
 from ...defenses.context import DefenseSetting
@@ -31,8 +33,28 @@ def build_pipeline(
         model=model.clone() if any(stage.needs for stage in experiment.defense) else None,
         root=data.root.to(model.device),
         load_pool=partial(load_pool, data.info),
+        not_private=_not_private(experiment),
     )
-    buffers = experiment.server.buffers
+    attack, buffers = experiment.attack, experiment.server.buffers
+    attackers = set(choose_attackers(attack, experiment.population, experiment.seed))
     return DefensePipeline(
-        experiment.defense, setting, "mean" if experiment.compat and buffers == "auto" else buffers
+        experiment.defense,
+        setting,
+        "mean" if experiment.compat and buffers == "auto" else buffers,
+        obeys=lambda round, client: client not in attackers or not attack.in_window(round),
     )
+
+
+def _not_private(experiment: Experiment) -> str | None:
+    """Why a client's presence could change more than its own part of a round's sum."""
+    admission, attack = experiment.admission, experiment.attack
+    if admission.keep_fastest or admission.lottery:
+        rule = "keep_fastest" if admission.keep_fastest else "lottery"
+        return f"under admission.{rule}, clients displace one another"
+    if admission.relative:
+        return "the admission rule's times are calibrated on the clients"
+    if attack.fraction != 0 and attack.schedule.forcing:
+        return "the attack's schedule forces attackers in, so clients are not drawn independently"
+    if experiment.init is not None and Path(experiment.init).is_file():
+        return "nothing shows that the model in init was trained privately, or on other data"
+    return None

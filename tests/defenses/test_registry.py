@@ -23,7 +23,7 @@ QUICK = {
     "snowball": {"warmup": 1, "first_epochs": 1, "later_epochs": 0, "growth": 0.3},
 }
 LENGTHS = {"bound", "tau", "sigma", "eval_sigma", "rho", "intercept"}
-NOTHING_TO_TUNE = {"fedavg", "fedavg_weighted", "fednova", "ad_multi_krum"}
+NOTHING_TO_TUNE = {"fedavg", "fedavg_weighted", "fednova", "ad_multi_krum", "secure_sum"}
 NAMES = DEFENSES.names()
 ON_THE_SERVER = [name for name in NAMES if not DEFENSES.get(name).overrides("client_hook")]
 WITH_PRESETS = [name for name in NAMES if DEFENSES.get(name).backfed("cifar10")]
@@ -50,7 +50,7 @@ def test_the_backfed_variant_keeps_them_too(name):
     checks.contains_huge_updates(spec)
 
 
-@pytest.mark.parametrize("name", sorted(set(ON_THE_SERVER) - {"fedavg", "bucketing"}))
+@pytest.mark.parametrize("name", sorted(set(ON_THE_SERVER) - {"fedavg", "bucketing", "secure_sum"}))
 def test_no_rule_is_the_mean_in_disguise(name):
     """Buckets of equal size do average to the mean, until a rule follows them."""
     harness, gaps = Harness(quick(name)), []

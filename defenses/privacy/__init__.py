@@ -1,0 +1,1 @@
+"""Differential privacy and secure aggregation. They join a pipeline like any defense."""
