@@ -5,6 +5,7 @@ from .attacks.registry import strategy, timing, trigger
 from .attacks.turn import Turn
 from .core.errors import InputError
 from .core.search import Choice, Range
+from .core.sizes import Size, absolute
 from .core.task import Shard, TaskInfo
 from .core.training import Hook
 from .core.updates import Updates, Verdict
@@ -28,6 +29,7 @@ __all__ = [
     "Range",
     "Samples",
     "Shard",
+    "Size",
     "Source",
     "Stage",
     "Strategy",
@@ -37,6 +39,7 @@ __all__ = [
     "Turn",
     "Updates",
     "Verdict",
+    "absolute",
     "dataset",
     "defense",
     "model",
