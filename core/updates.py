@@ -17,7 +17,10 @@ T = TypeVar("T")
 
 CANCELLED = 1e-8
 """A squared distance below this share of the two squared norms has lost too many digits."""
+CANCELLED_IN_FLOAT32 = 1e-2
 FEW_ROWS = 32
+WIDE = 1 << 20
+"""From this many columns on, a few rows' distances are first tried in float32."""
 
 
 class Updates:
@@ -200,7 +203,9 @@ class Updates:
     @cached_property
     def squared_distances(self) -> Tensor:
         """Exactly symmetric, and exactly alike for equal rows, so that their scores tie."""
-        distances = self._distances_among(torch.arange(len(self)), self.gram)
+        quick = self._float32_gram()
+        gram, cancelled = (self.gram, CANCELLED) if quick is None else (quick, CANCELLED_IN_FLOAT32)
+        distances = self._distances_among(torch.arange(len(self)), gram, cancelled)
         twins = (distances == 0).byte().argmax(dim=1)
         return distances[twins][:, twins]
 
@@ -213,10 +218,21 @@ class Updates:
         along = self.dot(parameters)
         return self.gram + (along[:, None] + along[None, :]) + norm(parameters) ** 2
 
-    def _distances_among(self, rows: Tensor, gram: Tensor) -> Tensor:
+    def _float32_gram(self) -> Tensor | None:
+        """Each block's products in float32, summed in float64, if that is worth it and in range."""
+        if self._source is not None or "gram" in vars(self) or self.device.type != "cpu":
+            return None
+        if self.width < WIDE or len(self) > FEW_ROWS:
+            return None
+        upper = self.sum_blocks(lambda _, block: _upper_products(block))
+        squares = upper.diagonal()
+        in_range = bool(upper.isfinite().all() & (squares > 1e-24).all())
+        return upper + upper.T - squares.diag() if in_range else None
+
+    def _distances_among(self, rows: Tensor, gram: Tensor, cancelled: float = CANCELLED) -> Tensor:
         sizes = gram.diagonal()[:, None] + gram.diagonal()[None, :]
         distances = (sizes - 2 * gram).clamp(min=0).fill_diagonal_(0)
-        doubtful = (distances < CANCELLED * sizes).fill_diagonal_(False)
+        doubtful = (distances < cancelled * sizes).fill_diagonal_(False)
         # Measure each huddle of rows again from its first member. Subtracting pair by pair would
         # let colluders who send one row cost the server a pass for every two of them.
         while doubtful.any():
@@ -306,6 +322,14 @@ def _products(wide: Block) -> Block:
     products, band = np.empty((count, count)), min(6, (count + 1) // 2) or 1
     for top in range(0, count, band):
         np.dot(wide[top : top + band], wide.T, out=products[top : top + band])
+    return products
+
+
+def _upper_products(block: Block) -> Block:
+    """Row by row, since BLAS takes longer to pack so thin a matrix than to multiply it."""
+    products = np.zeros((len(block), len(block)))
+    for row, values in enumerate(block):
+        products[row, row:] = block[row:] @ values
     return products
 
 

@@ -9,7 +9,10 @@ from torch import Tensor
 from ..core.errors import InputError
 from ..core.layout import Entry, Layout
 from ..core.updates import Updates
+from .aggregators.fedavg import FedAvg
+from .aggregators.fedavg_weighted import WeightedFedAvg
 from .context import Context, DefenseSetting
+from .filters.krum import Krum
 from .ledger import RoundLedger
 from .pipeline import is_finite
 from .registry import DEFENSES
@@ -43,8 +46,9 @@ def aggregate(
     median for want of rows, this raises `InputError`.
     """
     stage = DEFENSES.build({**options, "name": name})
-    # A plain mean shows a bad value in its result, and looking first would cost as much again.
-    matrix = _floats("updates", updates, check=stage.defends)
+    # A mean shows a bad value, and so do Krum's distances. Looking first would cost another pass.
+    shows_bad_values = isinstance(stage, FedAvg | WeightedFedAvg | Krum)
+    matrix = _floats("updates", updates, check=not shows_bad_values)
     if matrix.ndim != 2 or 0 in matrix.shape:
         raise InputError(
             f"updates has shape {tuple(matrix.shape)}. Give a matrix with one row per client."
@@ -79,7 +83,10 @@ def aggregate(
         stage.check(setting)
     elif stage.stand_in not in given:
         raise InputError(f"{name} has no server to train on here. Pass {stage.stand_in}.")
-    change = RoundLedger(Updates(matrix, num_examples=sizes)).run([(stage, context)])
+    rows = Updates(matrix, num_examples=sizes)
+    if isinstance(stage, Krum) and not rows.squared_distances.isfinite().all():
+        _floats("updates", matrix)
+    change = RoundLedger(rows).run([(stage, context)])
     if change is None:
         return matrix.new_zeros(width)
     return change if stage.defends else _floats("updates", change)

@@ -50,6 +50,7 @@ class Rflbat(Bounded):
         return []
 
     def screen(self, updates: Updates, context: Context) -> Verdict:
+        cosines = updates.cosines  # first, so that the distances come from the float64 Gram matrix
         points = principal_plane(updates.squared_distances)
         scores = _remoteness(points)
         near = (scores < self.eps1).nonzero()[:, 0]
@@ -57,7 +58,7 @@ class Rflbat(Bounded):
         count = _clusters.gap_statistic(points[near], self.max_clusters, self.gap_samples, seed)
         labels = torch.full((len(updates),), -1)
         labels[near] = _clusters.kmeans(points[near], count, seed)
-        chosen, likeness = least_alike(labels, updates.cosines)
+        chosen, likeness = least_alike(labels, cosines)
         keep = chosen.clone()
         keep[chosen] = _remoteness(points[chosen]) < self.eps2
         context.notes["clusters"] = count

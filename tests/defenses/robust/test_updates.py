@@ -34,15 +34,22 @@ def small_blocks(monkeypatch):
     return shrink
 
 
-@pytest.mark.parametrize("offset", [0, 1e3, 1e5])
-def test_distances_survive_a_shared_offset_and_a_huge_row(offset, normal):
+@pytest.fixture(params=["float64", "float32"])
+def either_precision(request, monkeypatch):
+    if request.param == "float32":
+        monkeypatch.setattr("fedsiege.core.updates.WIDE", 1)
+
+
+@pytest.mark.parametrize("last", [1e-30, 1e9, 1e20])
+@pytest.mark.parametrize("offset", [0, 0.09, 1e3, 1e5])
+def test_distances_survive_a_shared_offset_and_any_row(offset, last, normal, either_precision):
     rows = offset + normal(5, 20_000) / 100
-    rows[4] = 1e20
+    rows[4] = last
 
     assert_close(Updates(rows).squared_distances, direct(rows), rtol=1e-4, atol=0)
 
 
-def test_equal_rows_are_at_distance_zero_and_alike_to_the_rest(normal):
+def test_equal_rows_are_at_distance_zero_and_alike_to_the_rest(normal, either_precision):
     distances = Updates(normal(3, 999)[[0, 1, 0, 2, 0]]).squared_distances
 
     assert torch.equal(distances, distances.T) and distances[0, 2] == 0
