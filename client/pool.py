@@ -31,7 +31,9 @@ def run_pool(workers: Sequence[Callable[[], int]], method: StartMethod) -> int:
     allow_many_open()
     process.settle()
     parent = multiprocessing.parent_process()
-    lifeline = [parent.sentinel] if parent else []
+    # A handler that raised could do so inside a fork's own hooks, which swallow the exception.
+    terminated, tell = os.pipe()
+    lifeline = [terminated, parent.sentinel] if parent else [terminated]
     alive: dict[int, tuple[int, Any]] = {}
     deaths = [deque[float](maxlen=_DEATHS) for _ in workers]
     worst = 0
@@ -42,13 +44,13 @@ def run_pool(workers: Sequence[Callable[[], int]], method: StartMethod) -> int:
         alive[child.sentinel] = place, child
 
     try:
-        signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+        signal.signal(signal.SIGTERM, lambda number, frame: os.write(tell, b"."))
         for place in range(len(workers)):
             start(place)
         while alive:
             for ended in wait([*alive, *lifeline]):
                 if ended in lifeline:
-                    return 1
+                    return 128 + signal.SIGTERM if ended == terminated else 1
                 place, child = alive.pop(ended)
                 child.join()
                 if child.exitcode in _OWN_STATUSES:

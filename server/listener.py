@@ -15,14 +15,13 @@ from grpc_health.v1.health_pb2 import HealthCheckResponse
 
 from ..core.errors import InputError
 from ..core.files import allow_many_open
+from ..proto import MAX_WORKERS, local_token
 from ..proto import federation_pb2 as pb
-from ..proto import local_token
 from ..proto.address import Address
 from ..proto.channels import SERVER_OPTIONS, bind, cannot_listen
 from ..proto.security import Security
 from .control import Control
 from .gate import SPARE_CONNECTIONS, Gate
-from ..proto import MAX_WORKERS
 from .rpc import Call, refusing
 from .scraping import serve_metrics
 from .shared_state import SharedState

@@ -96,9 +96,10 @@ class TimingMemory:
         for client, held in list(self._held.items()):
             end = self._ready_at(client)
             if not self._charged or end <= self._now:
+                if client in self._prepared:
+                    self._answering_s.pop(client, None)
                 states[client], self._prepared[client] = held["state"], held["round"]
                 self._free_at = max(self._free_at, end)
-                self._answering_s.pop(client, None)
                 del self._held[client]
         if not states:
             return {}, {}
@@ -144,4 +145,6 @@ class TimingMemory:
         }
 
     def _ready_at(self, client: int) -> float:
-        return float(self._held[client]["at"]) + self._answering_s.get(client, 0.0)
+        """Invitations interrupt the work, except for an attacker's first, which they wait for."""
+        delay = self._answering_s.get(client, 0.0) if client in self._prepared else 0.0
+        return float(self._held[client]["at"]) + delay

@@ -1,6 +1,7 @@
 """Defenses on state_dicts, with no server."""
 
 import copy
+
 import numpy as np
 import pytest
 import torch

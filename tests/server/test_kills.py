@@ -59,8 +59,9 @@ def test_a_server_killed_again_and_again_ends_with_the_same_model(site, kills):
 
 @pytest.mark.parametrize("kills", [4, pytest.param(200, marks=pytest.mark.slow)])
 def test_random_kills_of_servers_and_clients_lose_no_record(site, kills):
-    draws = random.Random(kills)
-    server = site.server(*STATEFUL, "rounds=100000")
+    draws, rounds = random.Random(kills), 5 * kills
+    words = (*STATEFUL, f"rounds={rounds}")
+    server = site.server(*words)
     run, clients = server.out, site.clients(server, 3, *WAIT)
     for _ in range(kills):
         after_a_round(server, draws)
@@ -70,19 +71,11 @@ def test_random_kills_of_servers_and_clients_lose_no_record(site, kills):
         else:
             server.end()
             server = site.server("--resume", listen=server.address)
-    after_a_round(server, draws)
-    server.signal(signal.SIGTERM)
-    assert server.wait() == 143
-
-    # End the run where it stands, by lowering the stored number of rounds.
-    rounds, stored = len(run.rows("rounds")) + 1, run.path / "experiment.yaml"
-    stored.write_text(stored.read_text().replace("rounds: 100000", f"rounds: {rounds}"))
-    site.server("--resume", listen=server.address).succeeds()
-    site.start("replay", run, "--out", "again").succeeds(1000)
+    server.succeeds(1000)
 
     assert [client.wait() for client in clients] == [0, 0, 0]
     assert_whole(run, rounds)
-    assert site.out("again").model == run.model
+    assert run.model == site.run(*words, out="undisturbed").model
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux to limit a running process")

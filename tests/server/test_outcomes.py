@@ -101,7 +101,7 @@ def test_too_few_updates_for_the_rule_is_a_counted_fallback(site, scripted):
     server.succeeds()
 
     assert server.out.summary["fallback_rounds"] == 2
-    assert "Fallback: 2" in server.output
+    assert "fallback" in server.out.summary["flags"] and "Fallback" in server.output
 
 
 def test_a_frozen_client_costs_its_deadline_and_takes_part_when_it_wakes(site):

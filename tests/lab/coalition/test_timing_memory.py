@@ -76,7 +76,11 @@ def test_each_attacker_waits_for_its_own_device():
 
 
 def test_a_device_that_answers_invitations_has_less_time_for_the_background():
-    assert serving({1}, 6, needs={2: 2, 5: 2}, answering_s=0.5) == {3: {5: 1}, 5: {2: 1}}
+    # Its first work comes first, and ends at 2. The second begins at 2, and it has answered for
+    # a quarter of each round since the start: 4 + 5 * 0.25 is past 5, and 4 + 6 * 0.25 is before 6.
+    found = serving({1, 2}, 8, needs={2: 2, 5: 2}, answering_s=0.25)
+
+    assert found == {3: {2: 1, 5: 1}, 5: {5: 2}, 7: {2: 2}}
 
 
 def test_charged_work_starts_ahead_of_the_window():
