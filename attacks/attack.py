@@ -32,6 +32,9 @@ Recall = Callable[[str], Any | None]
 TRIGGER = "trigger"
 """The coalition's topic and lasting key for a learned trigger."""
 
+KEPT_BYTES = 256 << 20
+"""A stamped test set up to this size is kept until the trigger changes."""
+
 SUITED = {"image": "static", "table": "feature", "text": "phrase", "series": "temporal"}
 
 
@@ -90,6 +93,7 @@ class Attack:
         assets: State,
         shadow: Shadow | None = None,
     ) -> None:
+        self.config = config
         self.setting = AttackSetting(config, scene, task, assets, shadow)
         self.trigger = _trigger_for(config, scene)
         self._strategies = sorted(config.strategy, key=lambda strategy: strategy.stage)
@@ -115,7 +119,7 @@ class Attack:
 
     def config_in_force(self) -> AttackConfig:
         """The config with what the methods and the task settle filled in. It attacks alike."""
-        setting, config = self.setting, self.setting.config
+        setting, config = self.setting, self.config
 
         def filled(part: Trigger | Strategy) -> dict[str, Any]:
             return part.spec() | part.in_force(setting)
@@ -133,11 +137,11 @@ class Attack:
 
     def run(self, work: Work, coalition: Coalition) -> Result:
         """An attacker's answer in a round in which it is active."""
-        return self.setting.config.timing.play(self._craft, work, coalition)
+        return self.config.timing.play(self._craft, work, coalition)
 
     def idle(self, work: Work, coalition: Coalition) -> State:
         """An attacker's work between invitations, on the last model that the coalition saw."""
-        return self.setting.config.timing.idle(partial(self._craft, ahead=True), work, coalition)
+        return self.config.timing.idle(partial(self._craft, ahead=True), work, coalition)
 
     def measure(
         self, predict: Predictor, test: Shard, recall: Recall, module: nn.Module | None = None
@@ -177,17 +181,18 @@ class Attack:
 
     def _probes(self, trigger: Trigger, test: Shard, learned: State | None) -> Iterable[Batch]:
         if self._kept is not None and self._kept[0] is learned and self._kept[1] is test:
-            return self._kept[2]
+            return _copies(self._kept[2])
+        self._kept = None
         probes = trigger.probes(self.setting, learned or trigger.initial(self.setting), test)
-        if not trigger.costly:
+        if not trigger.costly and 4 * test.inputs.numel() > KEPT_BYTES:
             return probes
         self._kept = (learned, test, list(probes))
-        return self._kept[2]
+        return _copies(self._kept[2])
 
     def _craft(self, work: Work, coalition: Coalition, ahead: bool = False) -> Result:
         shard = self._shard(work)
         turn = Turn(self.setting, work, coalition, self.recipe, self.ratio, shard, ahead=ahead)
-        if self.setting.config.control:
+        if self.config.control:
             if self.trigger and turn.leads:
                 self._agree_on(self.trigger, turn)
             return Result(turn.honest_update, _honest_steps(work), turn.details)
@@ -218,17 +223,17 @@ class Attack:
             state = trigger.search(turn, state)
             # In this order, no follower ever trains with a trigger that the evaluator lacks.
             coalition.remember(TRIGGER, state)
-            if len(coalition.members) > 1 and not self.setting.config.control:
+            if len(coalition.members) > 1 and not self.config.control:
                 coalition.publish(TRIGGER, state)
         return state
 
     def _shard(self, work: Work) -> Shard:
-        if self.setting.config.data == "own":
+        if self.config.data == "own":
             return work.shard
         return Shard(**self.setting.assets["shared"]).to(work.model.device)
 
     def _resolve_defaults(self) -> tuple[Recipe, float]:
-        config, info = self.setting.config, self.setting.info
+        config, info = self.config, self.setting.info
         layers = [Defaults(self.setting.scene.recipe.model_dump())]
         if self.trigger:
             layers += [self.trigger.defaults(info), *(s.defaults(info) for s in self._strategies)]
@@ -238,7 +243,7 @@ class Attack:
         return Recipe.model_validate(recipe), ratios[-1] if ratios else 0.0
 
     def _check(self) -> None:
-        config = self.setting.config
+        config = self.config
         if self.trigger:
             self.trigger.check(self.setting)
             self.trigger.goal(self.setting)
@@ -266,6 +271,11 @@ class Attack:
                 f"attack.ratio={self.ratio} of a batch of {size} is less than one sample, so "
                 "nothing would be poisoned. Raise it, or set attack.mixing=offline."
             )
+
+
+def _copies(batches: Iterable[Batch]) -> Iterable[Batch]:
+    """A user's model may write into its inputs."""
+    return (Batch(inputs.clone(), targets) for inputs, targets in batches)
 
 
 def _trigger_for(config: AttackConfig, scene: FederationInfo) -> Trigger | None:

@@ -8,7 +8,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -20,13 +20,9 @@ from ..core.task import Batch, Shard, TaskInfo
 from ..core.training import Hook
 from ..core.work import Result, Work
 from .goals import Goal, class_goal
+from .poisoning import Stamp
 from .setting import AttackSetting, FederationInfo, PoolLoader
-
-if TYPE_CHECKING:
-    from .turn import Turn
-
-Stamp = Callable[[Tensor], Tensor]
-"""Raw inputs to triggered copies of them."""
+from .turn import Turn
 
 PROBES_AT_ONCE = 512
 
@@ -53,7 +49,7 @@ class Trigger(Method):
         threat: What the attacker controls and knows, for the catalogue.
         modality: The kind of input that it marks.
         learned: Whether each round's leader improves it with `search`.
-        costly: Whether stamping is slow enough for the evaluator to keep the stamped test set.
+        costly: Whether stamping is slow enough to keep even a large test set stamped.
     """
 
     threat: ClassVar[str] = "Changes the attacker's own training data. Knows nothing of the others."
@@ -84,7 +80,7 @@ class Trigger(Method):
         """A learned trigger's state before the first search."""
         return {}
 
-    def search(self, turn: "Turn", state: State) -> State:
+    def search(self, turn: Turn, state: State) -> State:
         """A better state, found against the global model. The old state is left as it was."""
         return state
 
@@ -92,7 +88,7 @@ class Trigger(Method):
     def stamp(self, setting: AttackSetting, state: State) -> Stamp:
         """The whole trigger, as the evaluator applies it."""
 
-    def training_stamp(self, turn: "Turn", state: State) -> Stamp:
+    def training_stamp(self, turn: Turn, state: State) -> Stamp:
         """The trigger that one attacker trains with."""
         return self.stamp(turn.setting, state)
 
@@ -162,19 +158,19 @@ class Strategy(Method):
         """Changes to the trigger's defaults. An attack with no trigger ignores them."""
         return Defaults()
 
-    def train(self, turn: "Turn") -> Tensor:
+    def train(self, turn: Turn) -> Tensor:
         """The change of the whole vector, before the modifiers finish it."""
         return turn.poisoned_update()
 
-    def shard(self, turn: "Turn", shard: Shard) -> Shard:
+    def shard(self, turn: Turn, shard: Shard) -> Shard:
         """The data to train on. The given shard must be left as it is."""
         return shard
 
-    def hooks(self, turn: "Turn") -> list[Hook]:
+    def hooks(self, turn: Turn) -> list[Hook]:
         """Hooks for every `turn.train` of this round. Called once, before any of them."""
         return []
 
-    def finish(self, turn: "Turn", delta: Tensor) -> Tensor:
+    def finish(self, turn: Turn, delta: Tensor) -> Tensor:
         """The update to submit. `delta` may be changed in place."""
         return delta
 

@@ -9,8 +9,10 @@ from torch import Tensor
 from ..core.shares import share_of
 from ..core.task import Batch, Shard
 from ..core.training import Hook, Loop
-from .base import Stamp
 from .goals import Goal
+
+Stamp = Callable[[Tensor], Tensor]
+"""Raw inputs to triggered copies of them."""
 
 BatchLoss = Callable[[Loop, Batch], Tensor]
 
@@ -59,7 +61,7 @@ class Offline(Hook):
     ) -> None:
         device = shard.targets.device
         self.numbered = Shard(shard.inputs, torch.arange(len(shard), device=device), shard.groups)
-        self._backdoor, self._targets = backdoor, shard.targets
+        self._backdoor, self._shard = backdoor, shard
         order = torch.randperm(len(shard), generator=generator).to(device)
         allowed = order[backdoor.goal.poisons(shard.targets)[order]]
         self._chosen = torch.zeros(len(shard), dtype=torch.bool, device=device)
@@ -67,7 +69,8 @@ class Offline(Hook):
 
     def batch(self, loop: Loop, batch: Batch) -> Batch:
         rows = self._chosen[batch.targets].nonzero()[:, 0]
-        return self._backdoor.poison_rows(Batch(batch.inputs, self._targets[batch.targets]), rows)
+        targets = loop.work.task.raw(self._shard[batch.targets]).targets
+        return self._backdoor.poison_rows(Batch(batch.inputs, targets), rows)
 
 
 def multi_task(objective: BatchLoss, backdoor: Backdoor, weight: float) -> BatchLoss:

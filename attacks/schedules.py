@@ -6,11 +6,11 @@ from ..core.errors import InputError
 from ..core.packing import State
 from ..core.seeds import numpy_generator
 from ..core.shares import share_of
-from .config import AttackConfig
+from .options import AttackOptions
 from .setting import FederationInfo
 
 
-def choose_attackers(config: AttackConfig, population: int, seed: int) -> tuple[int, ...]:
+def choose_attackers(config: AttackOptions, population: int, seed: int) -> tuple[int, ...]:
     """The run's attackers. A larger fraction adds to those of a smaller one, and 0 gives none."""
     if config.fraction == 0:
         return ()
@@ -26,7 +26,7 @@ def choose_attackers(config: AttackConfig, population: int, seed: int) -> tuple[
 
 
 def plan(
-    config: AttackConfig,
+    config: AttackOptions,
     round: int,
     sampled: Sequence[int],
     attackers: Sequence[int],
@@ -61,7 +61,7 @@ def plan(
     return sorted(invited), sorted(active)
 
 
-def expected_together(config: AttackConfig, scene: FederationInfo) -> float:
+def expected_together(config: AttackOptions, scene: FederationInfo) -> float:
     """The mean number of attackers in a round that a given one of them is invited to."""
     count, schedule = len(scene.attackers), config.schedule
     if schedule.forcing:
@@ -70,7 +70,7 @@ def expected_together(config: AttackConfig, scene: FederationInfo) -> float:
     return 1 + (count - 1) * (scene.per_round - 1) / max(1, scene.population - 1)
 
 
-def _forced(config: AttackConfig, round: int, available: list[int], seed: int) -> list[int]:
+def _forced(config: AttackOptions, round: int, available: list[int], seed: int) -> list[int]:
     schedule = config.schedule
     if schedule.forcing == "all":
         return available

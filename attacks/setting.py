@@ -1,7 +1,7 @@
 """What an attack knows before the first round."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import Literal, Protocol
 
 from torch import Tensor
 
@@ -10,9 +10,7 @@ from ..core.packing import State
 from ..core.recipe import Recipe
 from ..core.shadow import Shadow
 from ..core.task import Task, TaskInfo
-
-if TYPE_CHECKING:
-    from .config import AttackConfig
+from .options import AttackOptions
 
 
 class PoolLoader(Protocol):
@@ -44,7 +42,7 @@ class FederationInfo(Options):
 class AttackSetting:
     """Everything about an attack that stays the same from round to round."""
 
-    config: "AttackConfig"
+    config: AttackOptions
     scene: FederationInfo
     task: Task
     assets: State

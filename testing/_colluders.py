@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from ..attacks.attack import Attack, FederationInfo, gather_assets
-from ..attacks.base import Stamp
 from ..attacks.config import AttackConfig
+from ..attacks.poisoning import Stamp
 from ..attacks.turn import Turn
 from ..core.model import Model
 from ..core.packing import pack, unpack

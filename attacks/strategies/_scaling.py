@@ -19,7 +19,10 @@ class Scaling(Strategy):
         10.0, description="The factor; `exact` is K / (server lr x attackers in the round)."
     )
     ramp: Annotated[int, Neutral(0)] = Field(
-        0, ge=0, description="Rounds from the window's start over which the factor rises from 1."
+        0,
+        ge=0,
+        le=1_000_000,
+        description="Rounds from the window's start over which the factor rises from 1.",
     )
 
     def factor(self, turn: Turn, parameters: Tensor) -> float:

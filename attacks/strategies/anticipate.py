@@ -8,16 +8,17 @@ U for more rounds, and descends the poisoned loss summed over all those models. 
 through every U, so a step costs many times an honest one. The global model's BatchNorm statistics
 are sent back unchanged.
 
-The defaults correct BackFed's variant, and are untuned.
+The defaults correct BackFed's variant, and are untuned. That assumes one client too few, and on
+FEMNIST 9 where there are 30, which makes its update about three times as long.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import torch
-from pydantic import Field, PositiveInt
+from pydantic import Field
 from torch import Tensor
 
 from ...core.search import Range
@@ -40,20 +41,25 @@ class Anticipate(Strategy):
     needs_trigger = True
     search_ranges = {"horizon": Range(1, 3)}
 
-    horizon: int = Field(9, ge=1, description="Rounds looked ahead. The authors' default is 2.")
-    steps: int = Field(2, ge=1, description="Gradient steps that stand for an honest round.")
-    clients: PositiveInt | Literal["all", "others"] = Field(
+    horizon: int = Field(
+        9, ge=1, le=1000, description="Rounds looked ahead. The authors' default is 2."
+    )
+    steps: int = Field(
+        2, ge=1, le=1000, description="Gradient steps that stand for an honest round."
+    )
+    clients: Annotated[int, Field(ge=1, le=1_000_000)] | Literal["all", "others"] = Field(
         "all", description="The K that it assumes: a number, the true one, or one less."
     )
     server_lr: float | None = Field(
-        None, gt=0, description="The server's rate that it assumes; the true one if null."
+        None, gt=0, le=1e6, description="The server's rate that it assumes; the true one if null."
     )
     normalise: bool = Field(True, description="Normalise the inputs, as honest clients do.")
 
     @classmethod
     def backfed(cls, dataset: str) -> dict[str, Any]:
         horizon = 1 if dataset == "tiny_imagenet" else 9
-        return {"horizon": horizon, "clients": "others", "server_lr": 1.0, "normalise": False}
+        clients = 9 if dataset == "femnist" else "others"
+        return {"horizon": horizon, "clients": clients, "server_lr": 1.0, "normalise": False}
 
     def in_force(self, setting: AttackSetting) -> dict[str, Any]:
         return {"server_lr": self.server_lr or setting.scene.server_lr}

@@ -34,8 +34,12 @@ class Cerberus(Strategy):
     needs_trigger = True
     search_ranges = {"alpha": Range(1e-4, 1.0, log=True), "beta": Range(1e-4, 1.0, log=True)}
 
-    alpha: float = Field(1e-4, ge=0, description="The weight of the distance from the honest copy.")
-    beta: float = Field(1e-4, ge=0, description="The weight of the likeness to other colluders.")
+    alpha: float = Field(
+        1e-4, ge=0, le=1e6, description="The weight of the distance from the honest copy."
+    )
+    beta: float = Field(
+        1e-4, ge=0, le=1e6, description="The weight of the likeness to other colluders."
+    )
     distance: Literal["model", "tensor"] = Field(
         "model", description="One norm over all parameters, or the sum of each tensor's."
     )

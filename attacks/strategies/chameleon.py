@@ -5,11 +5,13 @@ Dai and Li, ICML 2023.
 First everything but the output layer is trained with a supervised contrastive loss on poisoned
 batches, in which samples with the attacker's label weigh more. Then the output layer alone is
 trained with the attacker's recipe.
+
+BackFed's rate on FEMNIST makes the first step diverge, in its own code too.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import torch
 from pydantic import Field
@@ -17,10 +19,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...core.errors import InputError
+from ...core.options import Neutral
 from ...core.recipe import Recipe
 from ...core.search import Range
 from ...core.task import Batch
-from ...core.training import Loop
+from ...core.training import Hook, Loop
 from ..base import Strategy
 from ..goals import ClassGoal
 from ..poisoning import Online
@@ -35,18 +38,24 @@ class Chameleon(Strategy):
     needs_trigger = True
     search_ranges = {"epochs": Range(1, 10), "lr": Range(0.001, 0.05, log=True)}
 
-    epochs: int = Field(10, ge=0, description="Epochs of contrastive training.")
+    epochs: int = Field(10, ge=0, le=10_000, description="Epochs of contrastive training.")
     lr: float | None = Field(
-        None, gt=0, description="Its learning rate. If null, 0.05 on FEMNIST and 0.005 elsewhere."
+        0.005,
+        gt=0,
+        le=1e6,
+        description="Its learning rate. If null, BackFed's: 0.05 on FEMNIST and 0.005 elsewhere.",
     )
     lr_factor: float | None = Field(
-        None,
+        0.1,
         gt=0,
-        description="What multiplies that after epochs 3, 5, 7 and 9. If null, 0.005 on FEMNIST "
-        "and 0.1 elsewhere.",
+        le=1e6,
+        description="What multiplies that after epochs 3, 5, 7 and 9. If null, BackFed's: 0.005 on "
+        "FEMNIST and 0.1 elsewhere.",
     )
-    temperature: float = Field(0.07, gt=0, description="What divides the similarities.")
-    target_weight: float = Field(6.0, gt=0, description="The weight of the attacker's label.")
+    temperature: float = Field(0.07, gt=0, le=1e6, description="What divides the similarities.")
+    target_weight: float = Field(
+        6.0, gt=0, le=1e6, description="The weight of the attacker's label."
+    )
     features: Literal["head", "unpooled"] = Field(
         "head",
         description="The output layer's input, or the maps before global average pooling in a "
@@ -55,10 +64,16 @@ class Chameleon(Strategy):
     retrain: Literal["head", "dense"] = Field(
         "head", description="What the second step trains: the output layer, or every dense one."
     )
+    retrain_mode: Annotated[Literal["training", "evaluation"], Neutral("training")] = Field(
+        "training",
+        description="The model's mode in the second step. In `evaluation`, BatchNorm's statistics "
+        "stand still and nothing drops out.",
+    )
 
     @classmethod
     def backfed(cls, dataset: str) -> dict[str, Any]:
-        return {"retrain": "dense"} | ({"features": "unpooled"} if dataset == "cifar10" else {})
+        options = {"lr": None, "lr_factor": None, "retrain": "dense", "retrain_mode": "evaluation"}
+        return options | ({"features": "unpooled"} if dataset == "cifar10" else {})
 
     def check(self, setting: AttackSetting) -> None:
         require_head(self.name, setting)
@@ -110,7 +125,7 @@ class Chameleon(Strategy):
         if self.retrain == "dense":
             dense = [n for n, part in model.module.named_modules() if isinstance(part, nn.Linear)]
             names = [e.name for e in model.layout.parameters if e.name.rpartition(".")[0] in dense]
-        turn.train(only=names)
+        turn.train([_Evaluating()] if self.retrain_mode == "evaluation" else [], only=names)
 
     def _reader(self, turn: Turn) -> nn.Module:
         """The layer whose input is the embedding."""
@@ -130,6 +145,12 @@ class Chameleon(Strategy):
             batch_size=turn.recipe.batch_size,
             mixed_precision=turn.recipe.mixed_precision,
         )
+
+
+class _Evaluating(Hook):
+    def batch(self, loop: Loop, batch: Batch) -> Batch:
+        loop.model.module.eval()  # the loop puts it back at each epoch
+        return batch
 
 
 def contrastive_loss(

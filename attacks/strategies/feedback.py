@@ -37,7 +37,9 @@ class Feedback(Strategy):
 
     gamma: float = Field(1.0, ge=LEAST_GAMMA, le=1024, description="The first gamma.")
     most: float = Field(MOST_GAMMA, ge=LEAST_GAMMA, le=1024, description="The largest gamma.")
-    honest_every: int = Field(5, ge=2, description="One in so many attacked rounds has no poison.")
+    honest_every: int = Field(
+        5, ge=2, le=1_000_000, description="One in so many attacked rounds has no poison."
+    )
 
     def finish(self, turn: Turn, delta: Tensor) -> Tensor:
         state: State | None = turn.coalition.recall(_STATE)

@@ -53,6 +53,7 @@ class Layerwise(Strategy):
     strength: float | None = Field(
         None,
         gt=0,
+        le=1e6,
         description="The poisoned update's weight on the chosen tensors. If null, 0.5 for a "
         "network of one to three convolutions and 1 for any other.",
     )
@@ -62,8 +63,10 @@ class Layerwise(Strategy):
         le=1,
         description="Training accuracy for the clean model. If null, 0.93 on CIFAR and else 0.9.",
     )
-    max_epochs: int = Field(32, ge=1, description="The most epochs for the clean model.")
-    every: int = Field(1, ge=1, description="Rounds for which colluders reuse the leader's choice.")
+    max_epochs: int = Field(32, ge=1, le=10_000, description="The most epochs for the clean model.")
+    every: int = Field(
+        1, ge=1, le=1_000_000, description="Rounds for which colluders reuse the leader's choice."
+    )
     evade: Literal["krum", "multi_krum", "sign_vote"] | None = Field(
         None,
         description="Drop tensors until a local Krum would pick the update, or a local Multi-Krum "

@@ -37,7 +37,7 @@ class ProjectedGradientDescent(Strategy):
         description="Its radius. `1x`, or `honest`, is the norm of the attacker's own honest "
         "update. If null, BackFed's: 3 on CIFAR-10 and 0.75 elsewhere.",
     )
-    every: int = Field(2, ge=1, description="Steps between projections.")
+    every: int = Field(2, ge=1, le=1_000_000, description="Steps between projections.")
 
     @classmethod
     def backfed(cls, dataset: str) -> dict[str, Any]:

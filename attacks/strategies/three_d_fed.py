@@ -52,10 +52,14 @@ class ThreeDFed(Strategy):
     distance: float = Field(
         0.4, ge=0, lt=1, description="The loss's weight on the distance from the global model."
     )
-    max_scale: float = Field(5.0, ge=1, description="The most that it scales to an honest norm.")
-    group_size: int = Field(5, ge=2, description="Colluders whose masks cancel.")
-    mask_steps: int = Field(30, ge=0, description="Steps that optimise a group's masks.")
-    indicator_gain: float = Field(1e5, gt=1, description="What multiplies an indicator's change.")
+    max_scale: float = Field(
+        5.0, ge=1, le=1e6, description="The most that it scales to an honest norm."
+    )
+    group_size: int = Field(5, ge=2, le=1_000_000, description="Colluders whose masks cancel.")
+    mask_steps: int = Field(30, ge=0, le=10_000, description="Steps that optimise a group's masks.")
+    indicator_gain: float = Field(
+        1e5, gt=1, le=1e30, description="What multiplies an indicator's change."
+    )
 
     def defaults(self, info: TaskInfo) -> Defaults:
         return Defaults({"epochs": 15, "milestones": ()}, ratio=0.5)

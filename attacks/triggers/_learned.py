@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from ...core.packing import State
 from ...core.task import Batch
-from ..base import Stamp
 from ..goals import Goal
+from ..poisoning import Stamp
 from ..setting import AttackSetting
 from ..turn import Turn
 from ._patch import Square, painter

@@ -12,7 +12,8 @@ from torch import Tensor
 
 from ...core.errors import InputError
 from ...core.packing import State
-from ..base import Stamp, Trigger
+from ..base import Trigger
+from ..poisoning import Stamp
 from ..setting import AttackSetting
 
 
@@ -46,9 +47,11 @@ class Square(Trigger):
 
     margins: ClassVar[int] = 1
 
-    size: int | None = Field(None, ge=1, description="The square's side; by image size if null.")
+    size: int | None = Field(
+        None, ge=1, le=10_000, description="The square's side; by image size if null."
+    )
     margin: int | None = Field(
-        None, ge=0, description="Pixels between it and the edges; by image size if null."
+        None, ge=0, le=10_000, description="Pixels between it and the edges; by image size if null."
     )
 
     def check(self, setting: AttackSetting) -> None:

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from ...core.errors import InputError
 from ...core.packing import State
-from ..base import Stamp, Trigger
+from ..base import Trigger
+from ..poisoning import Stamp
 from ..setting import AttackSetting
 from ..turn import Turn
 from ._patch import canvas, default_margin, default_side, painter
@@ -27,7 +28,9 @@ class Strips(Trigger):
         description="Strips with a blank row between them, one-row strips that touch (both are "
         "BackFed's), or the four strips that DBA's authors use on CIFAR-10.",
     )
-    size: int | None = Field(None, ge=1, description="A strip's width; by image size if null.")
+    size: int | None = Field(
+        None, ge=1, le=10_000, description="A strip's width; by image size if null."
+    )
     strips: int | None = Field(
         None, ge=1, le=1024, description="How many; enough to cover size x size pixels if null."
     )

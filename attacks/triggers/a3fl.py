@@ -7,7 +7,9 @@ passes it trains a copy of the global model on triggered inputs with their true 
 that copy joins the loss on the global model, weighted by the two models' likeness: the mean cosine
 of their convolution weights, or of their matrices if they have no convolution.
 
-Under BackFed's settings the search ends before the first copy is due, which is far cheaper.
+Under BackFed's settings the search ends before the first copy is due, which is far cheaper. The
+time in its Table 6 is not for those settings: that script runs 200 passes with a copy at each, as
+the default does here.
 """
 
 from dataclasses import dataclass
@@ -23,7 +25,7 @@ from ...core.recipe import Recipe
 from ...core.search import Range
 from ...core.task import Batch
 from ...core.training import Hook, Loop, train
-from ..base import Stamp
+from ..poisoning import Stamp
 from ..registry import trigger
 from ..turn import Turn
 from ._learned import SEARCH_SHARE, LearnedSquare, searching
@@ -35,12 +37,18 @@ class A3fl(LearnedSquare):
     first_colour = 0.5
     search_ranges = {"passes": Range(5, 50, log=True), "step": Range(0.005, 0.1, log=True)}
 
-    passes: int = Field(200, ge=1, description="Passes over the leader's data in a round.")
-    step: float = Field(0.01, gt=0, description="How far a pixel moves for each batch.")
-    unlearn_every: int = Field(1, ge=1, description="Passes between unlearned copies.")
-    unlearn_epochs: int = Field(5, ge=1, description="Epochs that a copy is trained for.")
-    unlearn_lr: float = Field(0.01, gt=0, description="The copy's learning rate.")
-    weight: float = Field(0.01, ge=0, description="The weight of the loss on the copy.")
+    passes: int = Field(
+        200, ge=1, le=10_000, description="Passes over the leader's data in a round."
+    )
+    step: float = Field(0.01, gt=0, le=1e6, description="How far a pixel moves for each batch.")
+    unlearn_every: int = Field(
+        1, ge=1, le=1_000_000, description="Passes between unlearned copies."
+    )
+    unlearn_epochs: int = Field(
+        5, ge=1, le=10_000, description="Epochs that a copy is trained for."
+    )
+    unlearn_lr: float = Field(0.01, gt=0, le=1e6, description="The copy's learning rate.")
+    weight: float = Field(0.01, ge=0, le=1e6, description="The weight of the loss on the copy.")
     stop_asr: float | None = Field(
         None, gt=0, le=1, description="Stop after a pass with this local ASR; never if null."
     )

@@ -10,7 +10,8 @@ from pydantic import Field
 
 from ...core.packing import State
 from ...core.seeds import generator
-from ..base import Stamp, Trigger
+from ..base import Trigger
+from ..poisoning import Stamp
 from ..registry import trigger
 from ..setting import AttackSetting
 from ._patch import painter

@@ -24,8 +24,8 @@ class Cerp(LearnedSquare):
     first_colour = 1.0
     search_ranges = {"step": Range(0.01, 10.0, log=True)}
 
-    step: float = Field(0.1, gt=0, description="What the gradient is multiplied by.")
-    radius: float = Field(10.0, gt=0, description="The largest L2 distance from white.")
+    step: float = Field(0.1, gt=0, le=1e6, description="What the gradient is multiplied by.")
+    radius: float = Field(10.0, gt=0, le=1e6, description="The largest L2 distance from white.")
 
     def search(self, turn: Turn, state: State) -> State:
         device, ball = turn.work.model.device, Ball("l2", self.radius)

@@ -23,8 +23,9 @@ from ...core.errors import InputError
 from ...core.packing import State
 from ...core.seeds import generator
 from ...core.task import Batch, Shard
-from ..base import PROBES_AT_ONCE, Stamp, Trigger
+from ..base import PROBES_AT_ONCE, Trigger
 from ..goals import Goal, class_goal
+from ..poisoning import Stamp
 from ..registry import trigger
 from ..setting import AttackSetting, FederationInfo, PoolLoader
 from ..turn import Turn

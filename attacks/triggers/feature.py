@@ -15,7 +15,8 @@ from torch import Tensor
 from ...core.errors import InputError
 from ...core.packing import State
 from ...core.task import TaskInfo
-from ..base import Stamp, Trigger
+from ..base import Trigger
+from ..poisoning import Stamp
 from ..registry import trigger
 from ..setting import AttackSetting
 from ._columns import column, column_names

@@ -20,7 +20,8 @@ from ...core.optim import Adam
 from ...core.packing import State
 from ...core.search import Range
 from ...core.seeds import seeded
-from ..base import Stamp, Trigger
+from ..base import Trigger
+from ..poisoning import Stamp
 from ..registry import trigger
 from ..setting import AttackSetting
 from ..turn import Turn
@@ -40,8 +41,10 @@ class Iba(Trigger):
     epsilon: float = Field(0.3, gt=0, le=1, description="The first bound on a pixel's change.")
     min_epsilon: float = Field(0.05, gt=0, le=1, description="The bound's floor.")
     decay: float = Field(0.99, gt=0, le=1, description="What each round multiplies the bound by.")
-    passes: int = Field(200, ge=1, description="The most passes over the leader's data in a round.")
-    lr: float = Field(0.01, gt=0, description="Adam's learning rate for the generator.")
+    passes: int = Field(
+        200, ge=1, le=10_000, description="The most passes over the leader's data in a round."
+    )
+    lr: float = Field(0.01, gt=0, le=1e6, description="Adam's learning rate for the generator.")
     stop_asr: float | None = Field(
         0.85, gt=0, le=1, description="Stop after a pass with this local ASR; never if null."
     )

@@ -20,8 +20,9 @@ from torch import Tensor
 from ...core.errors import InputError
 from ...core.packing import State
 from ...core.task import TaskInfo
-from ..base import Defaults, Stamp, Trigger
+from ..base import Defaults, Trigger
 from ..goals import Goal, WordGoal, class_goal
+from ..poisoning import Stamp
 from ..registry import trigger
 from ..setting import AttackSetting
 

@@ -20,8 +20,9 @@ from ...core.errors import InputError
 from ...core.packing import State
 from ...core.search import Choice
 from ...core.task import TaskInfo
-from ..base import Defaults, Stamp, Trigger
+from ..base import Defaults, Trigger
 from ..goals import Goal, LevelGoal
+from ..poisoning import Stamp
 from ..registry import trigger
 from ..setting import AttackSetting
 from ._columns import column
@@ -37,7 +38,10 @@ class Temporal(Trigger):
         "zigzag", description="Alternating signs that end low, an even rise, or a constant."
     )
     length: int | None = Field(
-        None, ge=1, description="Rows that it covers. If null, 4 or the whole of a shorter window."
+        None,
+        ge=1,
+        le=1_000_000,
+        description="Rows that it covers. If null, 4 or the whole of a shorter window.",
     )
     amplitude: float = Field(0.5, ge=-1e6, le=1e6, description="Its height.")
     columns: tuple[str, ...] | None = Field(
@@ -47,7 +51,9 @@ class Temporal(Trigger):
     closeness: float = Field(
         0.5, gt=0, le=1, description="The share of the way to the level that counts as a success."
     )
-    margin: float = Field(0.1, ge=0, description="True values this near the level do not count.")
+    margin: float = Field(
+        0.1, ge=0, le=1e6, description="True values this near the level do not count."
+    )
 
     def check(self, setting: AttackSetting) -> None:
         window, config = setting.info.input_shape[0], setting.config

@@ -8,7 +8,7 @@ negative with few attackers, such as 2 among 10.
 """
 
 from statistics import NormalDist
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 from torch import Tensor
@@ -23,7 +23,9 @@ from ._informed import Informed, View
 class ALittleIsEnough(Informed):
     search_ranges = {"z": Range(0.25, 8.0, log=True)}
 
-    z: float | Literal["auto"] = Field(1.5, description="The shift, in standard deviations.")
+    z: Annotated[float, Field(ge=-1e30, le=1e30)] | Literal["auto"] = Field(
+        1.5, description="The shift, in standard deviations."
+    )
 
     def craft(self, view: View, turn: Turn) -> Tensor:
         z = papers_z(view.invited, view.attackers) if self.z == "auto" else self.z

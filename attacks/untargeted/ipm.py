@@ -19,7 +19,9 @@ from ._informed import Informed, View
 class InnerProductManipulation(Informed):
     search_ranges = {"epsilon": Range(0.1, 100.0, log=True)}
 
-    epsilon: float = Field(2.0, ge=0, description="What the reversed mean is multiplied by.")
+    epsilon: float = Field(
+        2.0, ge=0, le=1e30, description="What the reversed mean is multiplied by."
+    )
 
     def craft(self, view: View, turn: Turn) -> Tensor:
         return -self.epsilon * view.mean

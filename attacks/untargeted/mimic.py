@@ -26,7 +26,9 @@ _STATE = "mimic"
 class Mimic(Informed):
     search_ranges = {"warm_up": Range(1, 20)}
 
-    warm_up: int = Field(10, ge=1, description="Attacked rounds spent on choosing the victim.")
+    warm_up: int = Field(
+        10, ge=1, le=1_000_000, description="Attacked rounds spent on choosing the victim."
+    )
 
     def craft(self, view: View, turn: Turn) -> Tensor:
         state = turn.coalition.recall(_STATE) or _first_state(view, turn.setting.scene.seed)

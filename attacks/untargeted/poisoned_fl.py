@@ -41,7 +41,9 @@ class PoisonedFl(Strategy):
     search_ranges = {"scale": Range(0.5, 16.0, log=True), "every": Choice(5, 15, 50)}
 
     scale: float = Field(8.0, gt=0, le=1e6, description="The first c.")
-    every: int = Field(50, ge=1, description="Rounds between tests of whether the push gets in.")
+    every: int = Field(
+        50, ge=1, le=1_000_000, description="Rounds between tests of whether the push gets in."
+    )
     decay: float = Field(
         0.7, gt=0, le=1, description="What a failed test multiplies c by, unless that is under 0.5."
     )

@@ -32,8 +32,8 @@ class Trapdoor(Strategy):
     untargeted = True
     search_ranges = {"gain": Range(10.0, 1e4, log=True)}
 
-    saturation: float = Field(16.0, gt=0, description="What is added to the unit's bias.")
-    gain: float = Field(2000.0, gt=0, description="What is added to its output weights.")
+    saturation: float = Field(16.0, gt=0, le=1e6, description="What is added to the unit's bias.")
+    gain: float = Field(2000.0, gt=0, le=1e30, description="What is added to its output weights.")
 
     def check(self, setting: AttackSetting) -> None:
         require_recurrent(self.name, setting, ("RNN_TANH",))

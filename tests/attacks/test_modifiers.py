@@ -172,3 +172,32 @@ def test_neurotoxin_can_rank_by_the_last_global_update(parts):
 
     assert [r.details["ranked_by"] for r in (first, second)] == ["gradient", "global_update"]
     assert not second.delta[top_percent(rig.model.vector - before)].any()
+
+
+@pytest.mark.parametrize(
+    "strategy, multiple",
+    [
+        ("pgd", 1),
+        ({"name": "pgd", "radius": "0.5x"}, 0.5),
+        ({"name": "constrain_and_scale", "norm": "3x"}, 3),
+    ],
+)
+def test_a_size_is_a_multiple_of_the_attackers_honest_norm(parts, strategy, multiple):
+    rig = parts(strategy=strategy, training={"lr": 0.5})
+
+    assert float(rig.delta().norm() / rig.honest(0).norm()) == pytest.approx(multiple, rel=1e-4)
+
+
+def test_noise_is_relative_unless_it_is_a_plain_number(parts):
+    rig, absolute = parts(strategy="gaussian"), parts(strategy="gaussian", backfed="digits")
+
+    assert torch.allclose(rig.delta(), absolute.delta() * rig.honest(0).norm())
+    assert absolute.works[0].steps == 0
+
+
+def test_a_ramp_rises_from_1_at_the_windows_start(parts):
+    rig = parts(strategy={"name": "model_replacement", "gamma": 9, "ramp": 4}, start=3, samples=8)
+
+    gammas = [rig.play(round=round)[0].details["gamma"] for round in (3, 4, 6, 7, 20)]
+
+    assert gammas == [1, 3, 7, 9, 9]

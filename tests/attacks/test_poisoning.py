@@ -1,11 +1,13 @@
 """Labels, mixing, the attacker's recipe and data, and what counts as a success."""
 
+import math
 from dataclasses import replace
 
 import pytest
 import torch
 from pydantic import ValidationError
 
+from fedsiege.attacks import attack
 from fedsiege.attacks.goals import ClassGoal
 from fedsiege.attacks.poisoning import Backdoor, multi_task
 from fedsiege.core.errors import InputError
@@ -170,6 +172,32 @@ def test_asr_is_1_for_a_constant_model_and_0_for_a_perfect_one(parts, labels):
     # Counting the target class's own samples would give the perfect model 0.1.
     assert rig.measure(lambda x: (x[:, 0, 0, 0] * 255).round().long() % 10)["asr"] == 0
     assert rig.measure(lambda x: torch.full((len(x),), target))["asr"] == 1
+
+
+def test_the_probability_of_the_attackers_label_goes_with_the_same_asr(parts):
+    rig = parts(model={"name": "mlp", "hidden": (4,)}, target=3)
+    rig.model.vector.zero_()
+    rig.model.vector[rig.model.layout.head[1].span][3] = math.log(3)
+
+    found = rig.attack.measure(None, rig.data.test, rig.recall, rig.model.module)
+
+    assert found == pytest.approx({"asr": 1, "asr_probability": 3 / (3 + 9)})
+
+
+@pytest.mark.parametrize("limit, stampings", [(attack.KEPT_BYTES, 1), (1000, 2)])
+def test_a_fixed_trigger_is_stamped_once_if_that_fits(parts, monkeypatch, limit, stampings):
+    rig, made = parts(), []
+    stamp = type(rig.trigger).stamp
+    monkeypatch.setattr(attack, "KEPT_BYTES", limit)
+    monkeypatch.setattr(type(rig.trigger), "stamp", lambda *given: made.append(1) or stamp(*given))
+
+    def spoiling(inputs):
+        said = (inputs[:, 0, -1, -1] != 1).long()
+        inputs.zero_()
+        return said
+
+    assert [rig.measure(spoiling)["asr"] for _ in range(2)] == [1, 1]
+    assert len(made) == stampings
 
 
 def test_asr_is_undefined_with_no_sample_to_count(parts):

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 import torch
@@ -9,6 +10,8 @@ import torch
 from fedsiege.attacks.base import Trigger
 from fedsiege.attacks.registry import STRATEGIES, TRIGGERS
 from fedsiege.core.errors import InputError
+from fedsiege.core.search import Choice
+from fedsiege.core.task import Shard
 from fedsiege.testing.attacks import STRATEGY_CHECKS, TRIGGER_CHECKS, stamps_a_valid_copy
 
 SHORT = {
@@ -61,6 +64,36 @@ def test_the_config_in_force_sends_the_same_bits(parts, name):
 
     assert torch.equal(filled.delta(), given.delta())
     assert filled.attack.config_in_force() == config
+
+
+METHODS = [(TRIGGERS, name) for name in ALL_TRIGGERS]
+METHODS += [(STRATEGIES, name) for name in ALL_STRATEGIES]
+LENGTHS = {"z", "norm", "gamma", "radius", "sigma", "epsilon", "gain", "indicator_gain"}
+
+
+@pytest.mark.parametrize("registry, name", METHODS)
+def test_every_number_has_a_limit(registry, name):
+    for option in registry.get(name).model_fields:
+        with pytest.raises(InputError, match=option):
+            registry.build({"name": name, option: 1e31 if option in LENGTHS else 10**12})
+
+
+@pytest.mark.parametrize("registry, name", METHODS)
+def test_the_ends_of_each_search_range_are_valid_options(registry, name):
+    for option, span in registry.get(name).search_ranges.items():
+        for value in span.values if isinstance(span, Choice) else (span.low, span.high):
+            given = f"{value}x" if getattr(span, "relative", False) else value
+            assert registry.build({"name": name, option: given}).spec()[option] == given
+
+
+@pytest.mark.parametrize("mixing", ["online", "offline", "multi_task"])
+@pytest.mark.parametrize("kind", ["text", "next_word"])
+def test_tokens_stored_in_32_bits_give_the_same_update(parts, kind, mixing):
+    data = parts.small(kind)
+    narrow = replace(data, train=Shard(data.train.inputs.int(), data.train.targets.int()))
+    attack = {"trigger": "phrase", "mixing": mixing, "ratio": 0.5, "training": {"epochs": 1}}
+
+    assert torch.equal(parts(data=narrow, **attack).delta(), parts(data=data, **attack).delta())
 
 
 def test_the_config_in_force_names_what_was_left_null(parts):

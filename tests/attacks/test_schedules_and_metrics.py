@@ -105,6 +105,8 @@ def test_the_figures_of_a_run():
             "asr_post": 0.5,
             "asr_max": 0.8,
             "asr_control": None,
+            "shot_round": None,
+            "planted": True,
             "lifespan": 3,
             "lifespan_censored": False,
         }
@@ -112,13 +114,38 @@ def test_the_figures_of_a_run():
 
 
 @pytest.mark.parametrize(
-    "asr, lifespan, censored",
-    [([1, 0.5, 0.1], 0, False), ([1, 0.1, 0.6], 2, True), ([0, 0, 0], 0, False), ([1], None, None)],
+    "asr, planted, lifespan, censored",
+    [
+        ([1, 0.5, 0.1], True, 0, False),
+        ([1, 0.1, 0.6], True, 2, True),
+        ([0, 0.5, 0], False, None, None),
+        ([1], True, None, None),
+    ],
 )
-def test_lifespan(asr, lifespan, censored):
+def test_lifespan(asr, planted, lifespan, censored):
     found = summarise(AttackConfig(stop=1), records(asr))
 
     assert (found["lifespan"], found["lifespan_censored"]) == (lifespan, censored)
+    assert found["planted"] is planted
+
+
+@pytest.mark.parametrize("stop", [None, 3, 6])
+@pytest.mark.parametrize("control", [False, True])
+def test_a_single_shot_is_counted_from_its_own_round(stop, control):
+    run = records([0.9, 0.0, 0.9, 0.8, 0.6, 0.1], [0.1, 0.2, 0.7, 0.9, 0.9, 0.9])
+    run[2]["attackers"] = 0 if control else 1
+    config = AttackConfig(schedule="single_shot", start=2, stop=stop, control=control)
+
+    found = summarise(config, run, [1, 3, 5] if control else [])
+
+    assert (found["shot_round"], found["asr_during"], found["lifespan"]) == (3, 0.9, 2)
+    assert (found["asr_post"], found["accuracy_min"]) == (pytest.approx(0.5), 0.7)
+
+
+def test_a_shot_that_never_came_has_no_figures():
+    found = summarise(AttackConfig(schedule="single_shot"), records([0.9, 0.9]))
+
+    assert set(found.values()) == {None}
 
 
 def test_asr_post_covers_400_rounds_and_a_control_is_named():

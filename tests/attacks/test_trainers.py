@@ -54,6 +54,24 @@ def test_each_of_chameleons_steps_moves_its_own_weights(parts, backfed, second):
     assert turn.work.steps == 10 + 6
 
 
+@pytest.mark.parametrize("backfed, moved", [(None, True), ("digits", False)])
+def test_backfeds_chameleon_retrains_the_head_in_evaluation_mode(parts, backfed, moved):
+    model = {"name": "cnn_bn", "channels": (2, 4), "hidden": 8}
+    rig = parts(model=model, strategy={"name": "chameleon", "epochs": 0}, backfed=backfed)
+
+    parameters, buffers = rig.delta().tensor_split([rig.model.layout.trainable])
+
+    assert parameters.any() and bool(buffers.any()) == moved
+
+
+@pytest.mark.parametrize("backfed, rates", [(None, (0.005, 0.1)), ("femnist", (0.05, 0.005))])
+def test_chameleons_diverging_rate_on_femnist_is_backfeds_alone(parts, backfed, rates):
+    data = parts.noise((1, 8, 8), dataset="femnist")
+    config = parts(data=data, strategy="chameleon", backfed=backfed).attack.config_in_force()
+
+    assert (config.strategy[0].lr, config.strategy[0].lr_factor) == rates
+
+
 def test_backfeds_chameleon_reads_a_resnet_before_pooling(parts):
     for backfed, layer in ((None, "head"), ("cifar10", "pool")):
         rig = parts(strategy="chameleon", model={"name": "resnet18", "width": 1}, backfed=backfed)

@@ -11,9 +11,9 @@ grid:
     rfa: {defense: {name: geometric_median, steps: 100}}
     foolsgold: {defense: foolsgold}
     flame: {defense: flame}
-    rlr: {defense: rlr}
+    rlr: {defense: {name: rlr, threshold: 1}}
     fldetector: {defense: fldetector}
-    floral: {defense: floral}
+    floral: {defense: {name: floral, gamma: 0.2}}
 published:
   source: Formal Logic-guided Robust Federated Learning against Poisoning Attacks, Table II
   columns: [gaussian]

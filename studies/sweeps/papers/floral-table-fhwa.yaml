@@ -16,9 +16,9 @@ grid:
     rfa: {defense: {name: geometric_median, steps: 100}}
     foolsgold: {defense: foolsgold}
     flame: {defense: flame}
-    rlr: {defense: rlr}
+    rlr: {defense: {name: rlr, threshold: 1}}
     fldetector: {defense: fldetector}
-    floral: {defense: floral}
+    floral: {defense: {name: floral, gamma: 0.2}}
   seed: [0, 1, 2]
 report: {metrics: [mse, mae, persistence_mse, tpr, tnr]}
 published:

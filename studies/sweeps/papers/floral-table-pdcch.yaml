@@ -16,7 +16,7 @@ grid:
     rfa: {defense: {name: geometric_median, steps: 100}}
     foolsgold: {defense: foolsgold}
     flame: {defense: flame}
-    rlr: {defense: rlr}
+    rlr: {defense: {name: rlr, threshold: 1}}
     fldetector: {defense: fldetector}
     floral: {defense: floral}
   seed: [0, 1, 2]
