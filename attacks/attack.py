@@ -1,4 +1,4 @@
-"""A whole attack: its parts checked against the task, run by attackers, measured by the evaluator."""
+"""A whole attack: checked against the task, run by attackers, and measured by the evaluator."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence

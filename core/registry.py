@@ -86,9 +86,12 @@ class Registry(Generic[M]):
             )
         options = {"name": spec} if isinstance(spec, str) else dict(spec)
         method = self.get(str(options.pop("name")))
-        if dataset := (context or {}).get("backfed"):
-            options = method.backfed(dataset) | options
-        return method.model_validate(options, context=context)
+        dataset = (context or {}).get("backfed")
+        defaults = method.backfed(dataset) if dataset else {}
+        built = method.model_validate(defaults | options, context=context)
+        # They are defaults too, so a resumed run keeps those that it began with.
+        built.model_fields_set.intersection_update(options)
+        return built
 
     @cached_property
     def _built_in(self) -> dict[str, str]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from ...attacks.metrics import summarise as attack_figures
+from ...attacks.options import AttackOptions, Schedule
 from .flags import run_flags
 from .stored import Row, StoredRun
 
@@ -30,7 +32,23 @@ def summary_of(run: StoredRun) -> Row:
     """Its summary, empty if unfinished. One stored without flags gets those its records allow."""
     if not run.summary or "flags" in run.summary:
         return run.summary
-    return checked(run.summary, run, summarised(run.rows("rounds"), run.summary))
+    rounds = summarised(run.rows("rounds"), run.summary)
+    return checked(run.summary | _from_the_shot(run, rounds), run, rounds)
+
+
+def _from_the_shot(run: StoredRun, rounds: Sequence[Row]) -> Row:
+    """The first release counted a single shot's figures over the whole window."""
+    attack = run.config["attack"]
+    if attack["schedule"]["name"] != "single_shot" or run.summary.get("diverged_rounds"):
+        return {}
+    window = AttackOptions.model_construct(**attack | {"schedule": Schedule(**attack["schedule"])})
+    return attack_figures(window, rounds, attackers_invited(run, run.rows("updates")))
+
+
+def attackers_invited(run: StoredRun, updates: Iterable[Row]) -> set[int]:
+    """The rounds to which an attacker was invited, whether or not it poisoned."""
+    attackers = set(run.manifest["attackers"])
+    return {row["round"] for row in updates if row["client"] in attackers}
 
 
 def summarised(rows: Iterable[Row], summary: Row) -> list[Row]:

@@ -8,7 +8,7 @@ from ...defenses.startup import labels
 from ...federation.invitation import OUTCOMES
 from ..config.experiment import Experiment
 from . import detection
-from .checks import checked
+from .checks import attackers_invited, checked
 from .clock_figures import clock_figures
 from .fairness import Fairness
 from .stored import Row, StoredRun
@@ -26,7 +26,7 @@ def summarise(experiment: Experiment, run: StoredRun, floors: Row, held_out: Row
     updates = [{key: row.get(key) for key in _OF_AN_UPDATE} for row in run.rows("updates")]
     last = next((row for row in reversed(rounds) if "asr" in row), {})
     diverged = sum(row["diverged"] for row in rounds)
-    window = attack_figures(experiment.attack, rounds)
+    window = attack_figures(experiment.attack, rounds, attackers_invited(run, updates))
     measured = [row["contended"] for row in rounds if row["contended"] is not None]
     trigger, admission = experiment.attack.used_trigger, experiment.admission
     summary = {

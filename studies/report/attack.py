@@ -44,6 +44,8 @@ def section(run: Reported) -> Section | None:
         rows.append(
             ["Rounds that ASR stayed above 0.5 after it", f"{at_least}{summary['lifespan']}"]
         )
+    elif run.attacked and summary.get("planted") is False:
+        rows.append(["Rounds that ASR stayed above 0.5 after it", "it never passed 0.5"])
     if summary.get("knowledge"):
         rows.append(["Knowledge of honest updates", summary["knowledge"]])
     outcomes = [row["outcome"] for row in run.updates if row["malicious"]]

@@ -3,6 +3,7 @@
 import base64
 import html
 import re
+from pathlib import Path
 
 import pytest
 
@@ -18,6 +19,8 @@ SMALL = (
 FORCED = "attack.schedule={name: continuous, force: all}"
 SHORT = {"a3fl": "passes: 2", "iba": "passes: 1", "anticipate": "horizon: 2"}
 FORECASTING = {"flip", "mirror", "midpoint_mirror", "trapdoor"}
+PLUGIN = f"--plugin={Path(__file__).parents[1] / 'support' / 'costly_filter.py'}"
+TINY = (*SMALL, "task.model={name: mlp, hidden: [8]}")
 
 
 def attackers(run, round):
@@ -53,6 +56,38 @@ def test_outside_its_window_an_attacker_is_honest(site):
     waiting = site.run(*SMALL, "attack.start=3", "attack.strategy=model_replacement", out="waiting")
 
     assert waiting.model == site.run(*SMALL, "attack.fraction=0").model
+
+
+@pytest.mark.parametrize("strategy", ["blending", pytest.param("tailored", marks=pytest.mark.slow)])
+def test_the_shadow_of_a_pipeline_with_a_plugin_is_the_same_on_both_engines(site, strategy):
+    words = (PLUGIN, *TINY, f"attack.strategy={strategy}", "defense=[costly_filter, foolsgold]")
+    real, simulated = site.run(*words), site.run(*words, "engine=simulated", out="simulated")
+
+    assert real.model == simulated.model
+    assert attackers(real, 2)[0]["self_reported"]["shadow_calls"] >= 10
+
+
+@pytest.mark.parametrize("engine", ["simulated", pytest.param("processes", marks=pytest.mark.slow)])
+def test_calls_of_the_shadow_delay_the_attacker(site, engine):
+    words = (PLUGIN, *TINY, "rounds=1", "attack={attackers: [1], strategy: blending}")
+    race = ("clients={processes: 6, profile: {slowdown: 3}}", "admission.deadline=60")
+    defense = "defense={name: costly_filter, seconds: 0.02}"
+
+    (row,) = attackers(site.run(*words, *race, defense, f"engine={engine}"), 1)
+
+    # The simulator scales what it measures by the machine's speed of the moment.
+    assert row["latency_s"] > 0.5 * 3 * 0.02 * row["self_reported"]["shadow_calls"] >= 0.3
+
+
+def test_a_single_shot_and_its_control_count_from_the_same_round(site):
+    words = (*TINY, "rounds=8", "clients.per_round=2", "engine=simulated")
+    shot = "attack={attackers: [1], schedule: single_shot, strategy: model_replacement}"
+    run = site.run(*words, shot)
+    control = site.run(*words, shot, "attack.control=true", out="control")
+
+    (fired,) = [row for row in run.rows("rounds") if row["attackers"]]
+    assert run.summary["shot_round"] == control.summary["shot_round"] == fired["round"]
+    assert run.summary["asr_during"] == fired["asr"]
 
 
 @pytest.mark.slow

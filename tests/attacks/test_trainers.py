@@ -49,7 +49,7 @@ def test_each_of_chameleons_steps_moves_its_own_weights(parts, backfed, second):
     assert changed(rig.model, encoded) == {e.name for e in layout.entries if e not in layout.head}
     assert changed(rig.model, turn.work.delta() - encoded) == {
         *(f"{layer}.{part}" for layer in second for part in ("weight", "bias")),
-        *(entry.name for entry in layout.buffers),
+        *(entry.name for entry in layout.buffers if not backfed),
     }
     assert turn.work.steps == 10 + 6
 

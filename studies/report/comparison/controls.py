@@ -19,6 +19,8 @@ def figures(cell: Cell) -> dict[str, float | None]:
     if not cell.summary:
         return {}
     flat = cell.summary | _net_figures(cell.summary, _summary(cell.control))
+    if flat.get("planted") is False:  # a mean over the other seeds would flatter the attack
+        flat["lifespan"] = 0
     for name, table in cell.summary.items():
         if isinstance(table, dict):
             flat |= {f"{name}.{key}": value for key, value in table.items()}

@@ -19,6 +19,7 @@ MEANINGS = {
     "r": "replayed from recorded arrivals",
     "w": "what-if: a replay under other settings than those that produced its arrivals",
     "s": "the backdoor was still alive when the run ended",
+    "z": "never planted: a seed's ASR never passed 0.5, and its lifespan counts as 0",
 }
 
 
@@ -44,6 +45,7 @@ def marks(cell: Cell, metric: Metric | None = None) -> set[str]:
         "r": replay and not replay["counterfactual"],
         "w": replay and replay["counterfactual"],
         "s": metric and metric.name == "lifespan" and summary.get("lifespan_censored"),
+        "z": metric and metric.name == "lifespan" and summary.get("planted") is False,
     }
     return {letter for letter, applies in found.items() if applies}
 

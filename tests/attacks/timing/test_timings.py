@@ -49,7 +49,7 @@ def test_budgeted_takes_the_steps_that_fit(parts):
     work = timed(rig, Attempt("late", 10))
     answer(rig, work)
 
-    assert work.steps == 5 and work.watch.notes["aim_s"] == 5.5
+    assert work.steps == 5 and work.watch.aim_s == 5.5
 
 
 def test_budgeted_waits_out_a_floor(parts):

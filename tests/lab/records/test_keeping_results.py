@@ -12,6 +12,7 @@ from fedsiege import InputError
 from fedsiege.core.options import Neutral
 from fedsiege.defenses.registry import DEFENSES
 from fedsiege.lab.config.loading import load_experiment
+from fedsiege.lab.records.checks import summary_of
 from fedsiege.lab.records.damage import find_damage
 from fedsiege.lab.records.provenance import as_it_ran, changes, outdated, stored_experiment
 from fedsiege.lab.records.stored import StoredRun
@@ -133,6 +134,37 @@ def test_a_damaged_file_is_named(old, name, harm):
     (old / name).write_bytes({"emptied": b"", "halved": half, "zeroed": half + bytes(99)}[harm])
 
     assert str(old / name) in find_damage(old)
+
+
+@pytest.mark.parametrize(
+    "compat, strategy",
+    [
+        (None, {"name": "pgd", "norm": "l2", "radius": None, "every": 2}),
+        (None, {"name": "chameleon", "lr": None, "lr_factor": None}),
+        ("backfed", {"name": "chameleon", "retrain": "dense"}),
+    ],
+)
+def test_an_old_attack_keeps_the_defaults_that_it_ran_under(old, compat, strategy):
+    tree = StoredRun(old).config | {"compat": compat}
+    tree["attack"]["strategy"] = [strategy]
+    (old / "experiment.yaml").write_text(json.dumps(tree))
+    asked = load_experiment(old, {"attack.strategy": strategy["name"]})
+
+    (kept,) = as_it_ran(asked, StoredRun(old)).attack.strategy
+
+    assert kept != asked.attack.strategy[0] and not changes(StoredRun(old), asked)
+    assert kept.spec().items() >= strategy.items()
+    assert getattr(kept, "retrain_mode", "training") == "training"
+
+
+def test_an_old_single_shot_is_counted_again_from_its_round(old):
+    edit(old / "experiment.yaml", "name: random", "name: single_shot")
+    run = StoredRun(old)
+    first = next(row for row in run.rows("rounds") if row["attackers"])
+
+    found = summary_of(run)
+
+    assert (found["shot_round"], found["asr_during"]) == (first["round"], first["asr"])
 
 
 def test_an_old_run_keeps_its_values_and_is_known_to_be_old(old, monkeypatch):

@@ -109,6 +109,15 @@ def test_one_seeds_caveat_marks_the_entry_in_every_format(stored, tmp_path, how,
     assert rf"\textsuperscript{{{letters}}}" in (page.parent / "asr_during.tex").read_text()
 
 
+def test_a_backdoor_that_was_never_planted_lasts_0_rounds_and_is_marked(stored):
+    lasted = stored("a", planted=True, lifespan=8)
+    never = stored("b", {"seed": 1}, planted=False, lifespan=None)
+
+    (entry,) = entries(lasted, never, metric="lifespan")
+
+    assert (entry["mean"], entry["marks"]) == (4, "z")
+
+
 def test_contention_marks_times_and_whatever_the_clock_decided(stored):
     untimed = stored("a", contended=True)
     timed = stored("b", {"admission.keep_fastest": 0.5}, contended=True)
