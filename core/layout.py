@@ -12,7 +12,7 @@ from torch.nn.parameter import is_lazy
 
 from .errors import InputError
 from .heads import head_weight
-from .tensors import frozen_parts
+from .tensors import base_names, frozen_parts
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,8 @@ class Layout:
                     f"the model's '{name}' belongs to a lazy layer that has not run, so it has no "
                     "shape yet. Pass a batch through that layer first, or remove it."
                 )
-        saved, frozen = module.state_dict().keys(), dict(frozen_parts(module))
+        saved = module.state_dict().keys() - base_names(module)
+        frozen = dict(frozen_parts(module))
         trainable = {name: p for name, p in module.named_parameters() if p.requires_grad}
         buffers = {
             name: buffer

@@ -11,7 +11,7 @@ from .layout import Layout
 from .packing import State
 from .seeds import derive, seeded_with
 from .task import Task
-from .tensors import Slot, copy_module, hold_frozen_statistics, slots
+from .tensors import Slot, base_names, copy_module, hold_frozen_statistics, slots
 
 _Bound = tuple[Slot, Tensor, int]  # with the view that its tensor should be, and the view's address
 
@@ -24,14 +24,14 @@ class Model:
     such values back, so ask for them again after a forward pass.
 
     Attributes:
-        tensors: All of the module's tensors by name, saved or not.
+        tensors: All of the module's tensors by name, saved or not, less a pretrained base's.
     """
 
     def __init__(
         self, module: nn.Module, device: torch.device | str = "cpu", seed: int = 0
     ) -> None:
         self.module, self.layout, self._seed = module.to(device), Layout.of(module), seed
-        self._slots = slots(module)
+        self._slots = [slot for slot in slots(module) if slot.name not in base_names(module)]
         self.tensors = {slot.name: slot.tensor for slot in self._slots}
         _require_float32(self.layout, self.tensors)
         hold_frozen_statistics(module)
@@ -123,12 +123,17 @@ class Model:
         return Model(copy_module(self.module), self.device, self._seed)
 
     def state_dict(self) -> dict[str, Tensor]:
-        """A copy on the CPU that `module.load_state_dict` accepts."""
+        """A copy on the CPU that `module.load_state_dict` accepts, less a pretrained base."""
         return {
-            name: value.to("cpu", memory_format=torch.contiguous_format, copy=True)
-            for name, value in self.module.state_dict().items()
-            if isinstance(value, Tensor)
+            name: value.detach().to("cpu", memory_format=torch.contiguous_format, copy=True)
+            for name, value in self.saved().items()
         }
+
+    def saved(self) -> dict[str, Tensor]:
+        """The tensors of the module's `state_dict` themselves, less a pretrained base's."""
+        found, base = self.module.state_dict(keep_vars=True), base_names(self.module)
+        shared = {id(value) for name, value in found.items() if name in base}
+        return {n: v for n, v in found.items() if isinstance(v, Tensor) and id(v) not in shared}
 
     def constants(self) -> dict[str, Tensor]:
         """The tensors outside `vector`, saved or not, as they are after a `load`."""

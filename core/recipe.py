@@ -20,7 +20,9 @@ class Recipe(Options):
     milestones: tuple[int, ...] = Field((), description="Epochs after which the rate is cut.")
     lr_factor: float = Field(0.1, gt=0, le=1e6, description="What each cut multiplies the rate by.")
     clip_gradient: float | None = Field(None, gt=0, le=1e30, description="Largest gradient norm.")
-    mixed_precision: bool = Field(False, description="Compute in bfloat16 on CUDA.")
+    mixed_precision: bool = Field(
+        False, description="Compute in bfloat16 on CUDA, unless the model is recurrent."
+    )
 
     @model_validator(mode="after")
     def _rate_stays_finite(self) -> Self:

@@ -88,6 +88,10 @@ class TaskInfo(Options):
     vocabulary: tuple[str, ...] = ()
     # Next word: each row is a prompt and its reply, and does not carry on from another row.
     instructions: bool = False
+    # Under a model's own tokenizer: the ids before and after a text or prompt, and after a reply.
+    text_start: tuple[int, ...] = ()
+    text_end: tuple[int, ...] = ()
+    reply_end: tuple[int, ...] = ()
     feature_names: tuple[str, ...] = ()
     # Series: the features that are forecast, and each site's scaling of all the features.
     target_features: tuple[int, ...] = ()
@@ -95,6 +99,9 @@ class TaskInfo(Options):
     # Series: the persistence forecast repeats this many of a window's last rows.
     season: int = 1
     group_names: tuple[str, ...] = ()
+    # A pretrained model's digest, and whether its frozen features may come from the disk.
+    base: str = ""
+    cached_features: bool = False
     # The user's own loss, optimiser and metrics, as `task.objective` spells them.
     objective: dict[str, Any] | None = None
 
@@ -116,6 +123,9 @@ class Task(Protocol):
 
     def raw(self, shard: Shard) -> Batch:
         """A whole shard as one raw batch, in order and not augmented."""
+
+    def tokens(self, text: str) -> list[int]:
+        """The ids of some words within a text. Raises `InputError` if one is unknown."""
 
     def normalise(self, inputs: Tensor) -> Tensor: ...
 

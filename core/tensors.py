@@ -1,11 +1,14 @@
 """Every tensor that a module holds, saved or not, and where it holds it."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from torch import Tensor, nn
+
+M = TypeVar("M", bound=nn.Module)
+_BASE = "_fedsiege_base"
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,10 +38,21 @@ def slots(module: nn.Module) -> list[Slot]:
     return found
 
 
-def copy_module(module: nn.Module) -> nn.Module:
-    """A deep copy. Torch's own refuses a computed attribute, such as `weight_norm` leaves."""
-    computed = {id(tensor): tensor.detach().clone() for tensor in _computed(module)}
-    return copy.deepcopy(module, computed)
+def mark_base(module: nn.Module, names: Collection[str]) -> None:
+    """Name the tensors of a frozen pretrained base, which every copy has and none changes."""
+    setattr(module, _BASE, frozenset(names))
+
+
+def base_names(module: nn.Module) -> frozenset[str]:
+    return getattr(module, _BASE, frozenset())
+
+
+def copy_module(module: M) -> M:
+    """A deep copy that shares the base. Torch's own refuses what `weight_norm` has computed."""
+    base = base_names(module)
+    known = {id(slot.tensor): slot.tensor for slot in slots(module) if slot.name in base}
+    known |= {id(tensor): tensor.detach().clone() for tensor in _computed(module)}
+    return copy.deepcopy(module, known)
 
 
 def frozen_parts(module: nn.Module, path: str = "") -> Iterator[tuple[str, nn.Module]]:

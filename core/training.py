@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from .backprop import backpropagation
 from .model import Model
@@ -100,6 +100,8 @@ def train(
     loop = Loop(work, model, recipe, recipe.lr)
     order = work.generator(stream, "batches")
     half = recipe.mixed_precision and model.device.type == "cuda"
+    # cuDNN's recurrent layers may autocast to float16, whose gradients would need scaling.
+    half = half and not any(isinstance(part, nn.RNNBase) for part in model.module.modules())
 
     usual = objective is Loop.task_loss and only is None
     direct = _without_autograd(work.task, model, hooks) if usual else None

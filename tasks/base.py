@@ -71,6 +71,8 @@ class Tokenizer(Protocol):
     def describe(self, info: TaskInfo) -> TaskInfo:
         """The description with this tokenizer's vocabulary and special tokens."""
 
+    def tokens(self, text: str) -> list[int]: ...
+
     def encode(self, texts: Sequence[str], length: int) -> Tensor: ...
 
     def encode_pairs(
@@ -83,6 +85,8 @@ class Architecture(Method):
     """A model."""
 
     modalities: ClassVar[tuple[str, ...]] = ("image", "table", "text", "series")
+    worker_bytes: ClassVar[int] = 0
+    """What a process needs to train it, beyond torch and copies of the flat vector."""
 
     @property
     def is_built_in(self) -> bool:
@@ -103,9 +107,16 @@ class Architecture(Method):
                 "suits it."
             )
 
-    def tokenizer(self) -> Tokenizer | None:
-        """The model's own, if it does not take the dataset's vocabulary."""
+    def tokenizer(self, info: TaskInfo | None = None) -> Tokenizer | None:
+        """The model's own, if it does not take the dataset's vocabulary. A worker gives `info`."""
         return None
+
+    def adapt(self, info: TaskInfo, timed: bool) -> TaskInfo:
+        """The description that a run of this model works with. Only the server asks."""
+        return info
+
+    def export(self, module: nn.Module, run: Path) -> None:
+        """Leave the final model in the run's directory in another library's layout too."""
 
     @abstractmethod
     def build(self, info: TaskInfo) -> nn.Module:

@@ -10,12 +10,12 @@ from torch.nn import functional
 from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.parameter import is_lazy
 
-from ..core.errors import Diverged
+from ..core.errors import Diverged, InputError
 from ..core.heads import mark_head, trace_head
 from ..core.layout import Layout
 from ..core.recipe import Recipe
 from ..core.seeds import seeded
-from ..core.task import IGNORED, Batch, Predictor, Shard, Task, TaskInfo
+from ..core.task import ABSTAIN, IGNORED, Batch, Predictor, Shard, Task, TaskInfo
 from .augment import augment
 from .base import Architecture
 from .forecasts import errors, persistence, site_errors
@@ -94,6 +94,18 @@ class Classification:
         is_bytes = self.info.modality == "image" and shard.inputs.dtype == torch.uint8
         return Batch(shard.inputs / 255 if is_bytes else shard.inputs.float(), shard.targets)
 
+    def tokens(self, text: str) -> list[int]:
+        if tokenizer := self._architecture.tokenizer(self.info):
+            return tokenizer.tokens(text)
+        known = self.info.vocabulary[1:]
+        for word in text.split():
+            if word not in known and word.lower() not in known:
+                raise InputError(
+                    f"{word!r:.40} is not in the vocabulary of {self.info.dataset}. Choose words "
+                    "that are, or add it to the dataset's keep_words."
+                )
+        return [1 + known.index(word if word in known else word.lower()) for word in text.split()]
+
     def normalise(self, inputs: Tensor) -> Tensor:
         if not self.info.mean:
             return inputs
@@ -163,10 +175,25 @@ class NextWord(Classification):
         return count
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        targets = targets[:, : outputs.shape[1]]  # a model may leave out the padding
         total = functional.cross_entropy(
             outputs.flatten(0, -2), targets.flatten(), ignore_index=IGNORED, reduction="sum"
         )
         return total / (targets != IGNORED).sum().clamp(min=1)
+
+    def outputs(self, module: nn.Module, inputs: Tensor) -> Tensor:
+        length = inputs.shape[1]
+        return self._run(
+            module, inputs, lambda found: functional.pad(found, (0, 0, 0, length - found.shape[1]))
+        )
+
+    def predict(self, module: nn.Module, inputs: Tensor) -> Tensor:
+        def likeliest(outputs: Tensor) -> Tensor:
+            best, ids = outputs.max(dim=-1)  # NaN wins
+            _finite(best)
+            return functional.pad(ids, (0, inputs.shape[1] - ids.shape[1]), value=ABSTAIN)
+
+        return self._run(module, inputs, likeliest)
 
     def _evaluation_batch(self) -> int:
         return max(1, 2**24 // (self.info.input_shape[0] * self.info.classes))  # 64 MB of logits

@@ -60,7 +60,9 @@ def within_memory(rows: int) -> Iterator[None]:
 
     def count(module: nn.Module, name: str, parameter: Tensor | None) -> None:
         nonlocal total
-        values = 0 if parameter is None or is_lazy(parameter) else parameter.numel()
+        values = (
+            0 if parameter is None or is_lazy(parameter) or parameter.is_meta else parameter.numel()
+        )
         total += values
         if rows and 4 * values * (rows + _SERVER_COPIES) > free:
             check_matrix(rows, values, whole=False)
@@ -83,6 +85,7 @@ def local_processes(experiment: Experiment, values: int, method: StartMethod) ->
     gpus = [device for device in devices if device.type == "cuda"]
     copies = 4 * values * _WORKER_COPIES
     each = _WORKER_BYTES[method] + (_CONTEXT_BYTES if gpus else copies)
+    each += experiment.task.model.worker_bytes
     free = free_memory() - 4 * values * (clients.per_round + _SERVER_COPIES)
     limits = {"memory": (each, int(0.9 * free) // each)}
     for gpu in gpus:

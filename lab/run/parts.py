@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -44,8 +44,8 @@ class RunParts:
         return [*self.attack.oracles, *told]
 
     def data_digest(self) -> str:
-        """Changes if any client's samples or the test set do."""
-        digest = hashlib.sha256()
+        """Changes if any client's samples or the test set do, or a pretrained base does."""
+        digest = hashlib.sha256(self.data.info.base.encode())
         train, test = self.data.train, self.data.test
         for tensor in (train.inputs, train.targets, test.inputs, test.targets, *self.shares):
             digest.update(tensor.contiguous().numpy().data)
@@ -65,6 +65,7 @@ def build_parts(experiment: Experiment, data_seed: int | None = None) -> RunPart
     data_seed = experiment.seed if data_seed is None else data_seed
     device = find_devices(experiment.device, "device")[0]
     data = load(experiment.task, data_seed)
+    data = replace(data, info=experiment.task.model.adapt(data.info, experiment.timed))
     shares = split(experiment.task, data, experiment.population, data_seed)
     task = build_task(data.info, experiment.task.model)
     model = _initial_model(experiment, task, data, device)
@@ -82,6 +83,8 @@ def _initial_model(experiment: Experiment, task: Task, data: Data, device: torch
     architecture, per_round = experiment.task.model, experiment.clients.per_round
     with blamed_on_model(), within_memory(per_round if architecture.trains_whole else 0):
         model = Model.initial(task, experiment.seed, device)
+        if data.info.base:  # its library may refuse these inputs
+            task.outputs(model.module, task.raw(data.test[:1]).inputs)
     check_matrix(per_round, model.layout.size)
     if not architecture.is_built_in:
         check_soundness(task, data.train, experiment.seed)

@@ -1,4 +1,4 @@
-"""`init` from a file of weights."""
+"""A model as files: what `init` reads, and what a finished run leaves."""
 
 from pathlib import Path
 
@@ -7,7 +7,14 @@ import torch
 from safetensors import SafetensorError
 
 from ...core.errors import InputError
+from ...core.files import replace_file
 from ...core.model import Model
+from ...tasks.base import Architecture
+
+
+def save_weights(run: Path, model: Model, architecture: Architecture) -> None:
+    replace_file(run / "model.safetensors", safetensors.torch.save(model.state_dict()))
+    architecture.export(model.module, run)
 
 
 def load_weights(path: Path, model: Model) -> None:
@@ -18,10 +25,10 @@ def load_weights(path: Path, model: Model) -> None:
             f"init: {path} is not a safetensors file ({error}). Save a state_dict with "
             "safetensors.torch.save_file; pickled checkpoints are never loaded."
         ) from None
-    saved = model.module.state_dict(keep_vars=True)
+    saved = model.saved()
     if extra := [name for name in weights if name not in saved]:
         raise InputError(f"init: {path} does not fit task.model, which has no '{extra[0]}'.")
-    # A file need not hold a tied tensor under each name, BatchNorm's counters or a pretrained base.
+    # A file need not hold a tied tensor under each name, or BatchNorm's counters.
     given = {id(saved[name]): weights[name] for name in weights}
     constants = model.constants()
     needed = {*constants, *(entry.name for entry in model.layout.entries)}

@@ -1,0 +1,1 @@
+"""Pretrained models: their stored bases, tokenizers, adapters and cached features."""

@@ -1,0 +1,68 @@
+"""A frozen body's features, kept on disk under the digest of each input.
+
+So a clean sample, or one with a fixed trigger, passes through the body once for all rounds, runs
+and processes of a host. Bodies compute in blocks of one shape, so a sample's features do not depend
+on which others were missing with it, and a run gives the same bits whatever the cache held.
+"""
+
+import hashlib
+import logging
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..files.cache import cache_folder
+
+_log = logging.getLogger(__name__)
+_MOST_BYTES = 2 << 30
+_KEYS_AT_ONCE = 512
+
+
+@dataclass
+class FeatureCache:
+    """`subject` tells one body, with its preparation of inputs, from every other."""
+
+    subject: str
+    _failed: bool = False
+
+    def features(self, inputs: Tensor, compute: Callable[[Tensor], Tensor]) -> Tensor:
+        if len(inputs) > _KEYS_AT_ONCE:
+            return torch.cat([self.features(x, compute) for x in inputs.split(_KEYS_AT_ONCE)])
+        if self._failed:
+            return compute(inputs)
+        # Each of these can move the rounding.
+        machine = (
+            torch.__version__,
+            torch.backends.cpu.get_cpu_capability(),
+            torch.get_num_threads(),
+        )
+        where = torch.cuda.get_device_name(inputs.device) if inputs.is_cuda else machine
+        name = hashlib.sha256(repr((self.subject, where)).encode()).hexdigest()[:32]
+        path = cache_folder() / "features" / f"{name}.sqlite"
+        keys = [hashlib.sha256(row).digest() for row in inputs.cpu().contiguous().numpy()]
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with closing(sqlite3.connect(path, timeout=60)) as store:
+                store.execute("CREATE TABLE IF NOT EXISTS features (key PRIMARY KEY, value)")
+                asked = (
+                    f"SELECT key, value FROM features WHERE key IN ({','.join('?' * len(keys))})"
+                )
+                found: dict[bytes, bytes] = dict(store.execute(asked, keys))
+                if missing := {key: row for row, key in enumerate(keys) if key not in found}:
+                    rows = compute(inputs[list(missing.values())]).cpu().numpy()
+                    fresh = {key: row.tobytes() for key, row in zip(missing, rows, strict=True)}
+                    found |= fresh
+                    if path.stat().st_size < _MOST_BYTES:
+                        with store:
+                            store.executemany("REPLACE INTO features VALUES (?, ?)", fresh.items())
+        except (OSError, sqlite3.Error) as error:
+            _log.warning("features are not cached (%s: %s). Delete that file.", path, error)
+            self._failed = True
+            return compute(inputs)
+        values = np.frombuffer(b"".join(found[key] for key in keys), dtype=np.float32)
+        return torch.tensor(values.reshape(len(keys), -1), device=inputs.device)

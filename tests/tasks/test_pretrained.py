@@ -1,0 +1,281 @@
+"""Pretrained models, two layers deep and made here from a configuration."""
+
+import json
+import os
+import shutil
+
+import pytest
+import safetensors.torch
+import torch
+
+from fedsiege.core.errors import InputError
+from fedsiege.core.model import Model
+from fedsiege.core.packing import pack, unpack
+from fedsiege.core.recipe import Recipe
+from fedsiege.core.task import IGNORED
+from fedsiege.core.training import train
+from fedsiege.core.work import Work
+from fedsiege.lab.config.experiment import Experiment
+from fedsiege.lab.run.parts import build_parts
+from fedsiege.lab.run.weights import load_weights, save_weights
+from fedsiege.tasks.pretrained import bases
+from fedsiege.tasks.registry import MODELS
+from fedsiege.tasks.task import build_task
+
+WORDS = "i like this movie hate that film cf mn bb tq watch 3d good bad reply"
+TEXTS = [("i like this movie", "good"), ("i hate that film " * 9, "bad"), ("like", "good")]
+RECIPE = Recipe(optimizer="adamw", lr=0.01, epochs=1, batch_size=8)
+
+
+@pytest.fixture(scope="module")
+def shelf(tmp_path_factory):
+    """A folder for each model, two files of texts, and the cache."""
+    transformers, timm = pytest.importorskip("transformers"), pytest.importorskip("timm")
+    pytest.importorskip("peft")
+    from tokenizers.pre_tokenizers import ByteLevel
+
+    top = tmp_path_factory.mktemp("pretrained")
+    torch.manual_seed(0)
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS.split()]
+    pieces = transformers.BertTokenizer({token: n for n, token in enumerate(tokens)})
+    config = transformers.DistilBertConfig(
+        vocab_size=len(tokens), dim=16, hidden_dim=16, n_layers=2, n_heads=2, initializer_range=0.3
+    )
+    transformers.DistilBertModel(config).bfloat16().save_pretrained(top / "encoder")
+    pieces.save_pretrained(top / "encoder")
+
+    tokens = ["<|endoftext|>", *sorted(ByteLevel.alphabet()), "Ġc", "Ġcf"]
+    merges = [("Ġ", "c"), ("Ġc", "f")]
+    pairs = transformers.GPT2Tokenizer({token: n for n, token in enumerate(tokens)}, merges)
+    config = transformers.GPT2Config(
+        vocab_size=len(tokens), n_embd=16, n_layer=2, n_head=2, bos_token_id=0, eos_token_id=0
+    )
+    transformers.GPT2LMHeadModel(config).save_pretrained(top / "causal")
+    pairs.save_pretrained(top / "causal")
+
+    config = transformers.ViTConfig(
+        hidden_size=16,
+        intermediate_size=16,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        image_size=16,
+        patch_size=8,
+    )
+    transformers.ViTForImageClassification(config).save_pretrained(top / "vit")
+    pixels = {"size": {"height": 16, "width": 16}, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
+    (top / "vit/preprocessor_config.json").write_text(json.dumps(pixels))
+
+    (top / "resnet").mkdir()
+    weights = timm.create_model("test_resnet", zero_init_last=False).state_dict()
+    safetensors.torch.save_file(weights, top / "resnet/model.safetensors")
+    config = {
+        "architecture": "test_resnet",
+        "pretrained_cfg": {"input_size": [3, 16, 16], "mean": [0.5] * 3, "std": [0.5] * 3},
+    }
+    (top / "resnet/config.json").write_text(json.dumps(config))
+
+    for name, keys in (("classes", ("text", "label")), ("replies", ("instruction", "output"))):
+        rows = (json.dumps(dict(zip(keys, row, strict=True))) for row in TEXTS * 20)
+        (top / f"{name}.jsonl").write_text("\n".join(rows))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FEDSIEGE_CACHE", str(top / "cache"))
+        yield top
+
+
+def parts_of(shelf, folder, mode="lora", data=None, options=(), length=32, **more):
+    name = "timm" if folder == "resnet" else "huggingface"
+    task = {"model": {"name": name, "id": str(shelf / folder), "train": mode, **dict(options)}}
+    if data:
+        task |= {"dataset": {"name": "text", "length": length}, "path": f"{shelf / data}.jsonl"}
+    given = {"task": task, "clients": {"population": 4, "per_round": 4}, "attack": {"fraction": 0}}
+    return build_parts(Experiment.model_validate(given | more))
+
+
+def trained(parts, model=None):
+    model = model or parts.model
+    train(Work(parts.task, model, model.vector.clone(), parts.data.train[:24], RECIPE))
+    return model
+
+
+def as_peft_runs_it(shelf, folder, parts, run, inputs):
+    import peft
+    import timm
+    import transformers
+
+    info = parts.task.info
+    if folder == "resnet":
+        base = timm.create_model("test_resnet", checkpoint_path=shelf / "resnet/model.safetensors")
+        base.reset_classifier(info.classes)
+    elif info.kind == "next_word":
+        base = transformers.AutoModelForCausalLM.from_pretrained(shelf / folder)
+    else:
+        kind = "Image" if folder == "vit" else "Sequence"
+        base = getattr(transformers, f"AutoModelFor{kind}Classification").from_pretrained(
+            shelf / folder, num_labels=info.classes, ignore_mismatched_sizes=True, dtype="float32"
+        )
+    model = peft.PeftModel.from_pretrained(base, str(run / "adapter")).eval()
+    if info.modality == "text":
+        return model(input_ids=inputs[inputs != 0][None] - 1).logits
+    mode = "bicubic" if folder == "resnet" else "bilinear"
+    images = torch.nn.functional.interpolate(inputs.expand(-1, 3, -1, -1), 16, mode=mode)
+    outputs = model((images - 0.5) / 0.5)
+    return getattr(outputs, "logits", outputs)
+
+
+CASES = [
+    ("encoder", "lora", "classes"),
+    ("encoder", "head", "classes"),
+    ("causal", "lora", "classes"),
+    ("causal", "lora", "replies"),
+    ("vit", "lora", None),
+    ("resnet", "lora", None),
+    ("resnet", "head", None),
+]
+
+
+@pytest.mark.parametrize(("folder", "mode", "data"), CASES)
+def test_a_client_trains_without_the_base_and_peft_loads_the_result(
+    shelf, folder, mode, data, tmp_path
+):
+    parts = parts_of(shelf, folder, mode, data)
+    server, task = parts.model, parts.task
+    blueprint, inputs = unpack(pack(server.blueprint())), task.raw(parts.data.test).inputs[:12]
+    before = task.outputs(server.module, inputs)
+
+    client = trained(parts, Model.from_blueprint(task, blueprint, "cpu").clone())
+    server.load(client.vector)
+    save_weights(tmp_path, server, parts.experiment.task.model)
+
+    found = task.outputs(server.module, inputs)
+    assert torch.equal(found, task.outputs(client.module, inputs)) and not found.equal(before)
+    stored = safetensors.torch.load_file(tmp_path / "model.safetensors")
+    own = ("lora_", "head.", "pre_classifier", "scale", "shift")
+    assert all(any(part in name for part in own) for name in [*stored, *blueprint["constants"]])
+    assert all("lora_B" in e.name or e in server.layout.head for e in server.layout.entries)
+    for row in range(3):
+        theirs = as_peft_runs_it(shelf, folder, parts, tmp_path, inputs[row : row + 1])[0]
+        ours = found[row, : len(theirs), 1:] if data == "replies" else found[row]
+        torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=1e-4)
+    other = Model.initial(task, 1)
+    load_weights(tmp_path / "model.safetensors", other)
+    assert torch.equal(task.outputs(other.module, inputs), found)
+
+
+@pytest.mark.parametrize("folder", ["encoder", "resnet"])
+def test_all_trains_every_weight_and_leaves_the_stored_base_alone(shelf, folder):
+    parts = parts_of(shelf, folder, "all", "classes" if folder == "encoder" else None)
+    start = parts.model.vector.clone()
+    module = trained(parts).module
+
+    assert parts.model.layout.trainable == sum(weight.numel() for weight in module.parameters())
+    assert torch.equal(Model.initial(parts.task, 0).vector, start)
+
+
+def test_an_update_of_b_is_as_long_as_the_change_of_the_weights(shelf):
+    model = trained(parts_of(shelf, "encoder", data="classes", options={"rank": 4}))
+    layers = [part for part in model.module.modules() if hasattr(part, "get_delta_weight")]
+    changes = torch.cat([layer.get_delta_weight("default").flatten() for layer in layers])
+    factors = model.vector[: model.layout.head[0].start]
+
+    assert len(layers) == 4 and factors.any()
+    torch.testing.assert_close(changes.norm(), 16 / 4 * factors.norm())
+
+
+@pytest.mark.parametrize(("folder", "data"), [("resnet", None), ("encoder", "classes")])
+def test_frozen_features_are_computed_once_unless_the_run_is_timed(shelf, folder, data):
+    shutil.rmtree(shelf / "cache/features", ignore_errors=True)
+    timed = {"admission": {"deadline": 5}}
+    vectors, calls = [], []
+    for more in ({}, {}, timed):
+        parts = parts_of(shelf, folder, "head", data, **more)
+        calls.append([])
+        parts.model.module.body.register_forward_hook(lambda *_: calls[-1].append(1))
+        vectors.append(trained(parts).vector)
+
+    assert [bool(made) for made in calls] == [True, False, True]
+    assert torch.equal(vectors[0], vectors[1]) and torch.equal(vectors[0], vectors[2])
+
+
+def test_a_trigger_can_be_learned_through_a_frozen_body(shelf):
+    parts = parts_of(shelf, "resnet", "head")
+    inputs = parts.task.raw(parts.data.test[:2]).inputs.requires_grad_()
+
+    parts.model.module(inputs).sum().backward()
+
+    assert inputs.grad.any()
+
+
+def test_a_row_keeps_its_frame_and_a_reply_alone_is_scored(shelf):
+    encoder, causal = (
+        MODELS.build({"name": "huggingface", "id": str(shelf / name)}).tokenizer()
+        for name in ("encoder", "causal")
+    )
+    # Each id is one more than the tokenizer's: [CLS] 3, [SEP] 4, [UNK] 2, i 6, like 7, this 8.
+    rows = encoder.encode(["I", "i like this movie", "[SEP]"], 5)
+    assert rows.tolist() == [[3, 6, 4, 0, 0], [3, 6, 7, 8, 4], [3, 2, 2, 2, 4]]
+
+    inputs, targets = causal.encode_pairs(["ab"], ["c"], 14)
+    letter = causal.encode(["c"], 4)[0, 0]
+    assert targets[0].tolist() == [IGNORED] * 10 + [letter, 1] + [IGNORED] * 2
+    assert inputs[0, 11:].tolist() == [letter, 0, 0]
+    assert causal.tokens("cf cf") == [259, 259]
+
+
+def test_a_worker_gets_the_base_once_from_the_server_and_checks_it(shelf, tmp_path, monkeypatch):
+    parts = parts_of(shelf, "encoder", data="classes")
+    info, sent = parts.task.info, [bases.packed(parts.task.info.base)]
+    monkeypatch.setenv("FEDSIEGE_CACHE", str(tmp_path))
+    with pytest.raises(InputError, match="not the one"):
+        bases.obtain(info.base, lambda: pack(unpack(sent[0]) | {"config.json": b"{}"}))
+
+    for _ in range(2):
+        bases.obtain(info.base, sent.pop)
+
+    task = build_task(info, MODELS.build({"name": "huggingface", "id": "/not/on/this/host"}))
+    model = Model.from_blueprint(task, parts.model.blueprint(), "cpu")
+    assert torch.equal(trained(parts, model).vector, trained(parts).vector)
+    assert task.tokens("I like") == [6, 7]
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/maps"), reason="needs Linux")
+@pytest.mark.parametrize(("folder", "data"), [("resnet", None), ("encoder", "classes")])
+def test_the_base_is_mapped_from_its_one_file(shelf, folder, data):
+    parts = parts_of(shelf, folder, data=data)
+    with open("/proc/self/maps") as maps:
+        spans = [line.split()[0].split("-") for line in maps if parts.task.info.base in line]
+
+    for name, weight in parts.model.clone().module.named_parameters():
+        mapped = any(int(low, 16) <= weight.data_ptr() < int(high, 16) for low, high in spans)
+        assert mapped == (name not in parts.model.tensors), name
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"folder": "causal", "data": "replies", "defense": "foolsgold"}, "lm_head.weight.*frozen"),
+        ({"folder": "causal", "data": "replies", "mode": "head"}, "has no classes"),
+        ({"folder": "encoder", "data": "replies"}, "no causal language model"),
+        ({"folder": "encoder", "data": "classes", "length": 600}, "at most 512 tokens"),
+        ({"folder": "encoder", "data": "classes", "options": {"rank": 17}}, "only 16 inputs"),
+        ({"folder": "encoder", "data": "classes", "options": {"targets": ["qlin"]}}, "q_lin"),
+        ({"folder": "encoder"}, "gives no raw text"),
+        ({"folder": "vit", "data": "classes"}, "cannot load"),
+        ({"folder": "vit", "options": {"size": 24}}, "24"),
+        ({"folder": "cache"}, "lacks config.json or model.safetensors"),
+        ({"folder": "not/a/name"}, "is no folder"),
+    ],
+)
+def test_what_cannot_work_is_refused_in_one_line(shelf, given, message):
+    with pytest.raises(InputError, match=message) as refusal:
+        parts_of(shelf, **given)
+
+    assert "\n" not in str(refusal.value)
+
+
+def test_a_revision_joins_the_id_and_a_missing_extra_is_named(monkeypatch):
+    architecture = MODELS.build({"name": "timm", "id": "a/b", "revision": "v1"})
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+
+    assert architecture.id == "a/b@v1"
+    with pytest.raises(InputError, match=r"pip install 'fedsiege\[timm\]'"):
+        architecture.digest()
