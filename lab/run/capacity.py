@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import psutil
 import torch
@@ -11,11 +10,10 @@ from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
 from ...client.pool import StartMethod
+from ...core.cgroups import memory_limit
 from ...core.devices import find_devices
 from ...core.errors import InputError
 from ..config.experiment import Experiment
-
-_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 # A worker's private memory before its model, and a CUDA context's on the host and on the GPU.
 _WORKER_BYTES = {"fork": 40 << 20, "spawn": 320 << 20}
@@ -27,11 +25,9 @@ _SERVER_COPIES = 5
 
 
 def free_memory() -> int:
-    """What the machine has free, or a container's limit if that is less."""
-    limits = [path.read_text().strip() for path in map(Path, _LIMITS) if path.exists()]
-    used = psutil.Process().memory_info().rss
-    capped = [int(limit) - used for limit in limits if limit.isdecimal()]
-    return min([psutil.virtual_memory().available, *capped])
+    """What the machine has free, or a container's or a batch job's limit if that is less."""
+    free, limit = psutil.virtual_memory().available, memory_limit()
+    return min(free, limit - psutil.Process().memory_info().rss) if limit else free
 
 
 def check_matrix(per_round: int, values: int, whole: bool = True) -> None:
