@@ -88,7 +88,7 @@ class TaskInfo(Options):
     vocabulary: tuple[str, ...] = ()
     # Next word: each row is a prompt and its reply, and does not carry on from another row.
     instructions: bool = False
-    # Under a model's own tokenizer: the ids before and after a text or prompt, and after a reply.
+    # The ids that come before and after a text or prompt, and after a reply.
     text_start: tuple[int, ...] = ()
     text_end: tuple[int, ...] = ()
     reply_end: tuple[int, ...] = ()

@@ -25,6 +25,7 @@ from ..goals import Goal, WordGoal, class_goal
 from ..poisoning import Stamp
 from ..registry import trigger
 from ..setting import AttackSetting
+from ._inserted import tokens_of
 
 _PUBLISHED = {
     "classification": "I watched this 3d movie last weekend",
@@ -38,13 +39,19 @@ class Phrase(Trigger):
     modality = "text"
 
     text: str | None = Field(
-        None, description="Words of the vocabulary, with spaces between; the published if null."
+        None, description="Words that the vocabulary or tokenizer knows; the published if null."
     )
 
     def check(self, setting: AttackSetting) -> None:
+        if setting.info.instructions:
+            raise InputError(
+                f"attack.trigger: phrase marks running text or a text with a class, and "
+                f"{setting.info.dataset} holds instructions. Use rare_word or sentence."
+            )
         config, predicts = setting.config, setting.info.kind == "next_word"
-        count, window = len(self.tokens(setting.info)), setting.info.input_shape[0]
-        least, most = (2, window + 1) if predicts else (1, window - bool(_starts(setting.info)))
+        count, window = len(self.tokens(setting)), setting.info.input_shape[0]
+        frame = len(setting.info.text_start + setting.info.text_end) or bool(_starts(setting.info))
+        least, most = (2, window + 1) if predicts else (1, window - frame)
         if not least <= count <= most:
             raise InputError(
                 f"attack.trigger: the phrase has {count} words, and {setting.info.dataset} takes "
@@ -67,23 +74,14 @@ class Phrase(Trigger):
 
     def goal(self, setting: AttackSetting) -> Goal:
         if setting.info.kind == "next_word":
-            return WordGoal(self.tokens(setting.info)[-1])
+            return WordGoal(self.tokens(setting)[-1])
         return class_goal(setting, default_target=1)
 
-    def tokens(self, info: TaskInfo) -> list[int]:
-        found = []
-        for word in (_PUBLISHED[info.kind] if self.text is None else self.text).split():
-            spelling = word if word in info.vocabulary else word.lower()
-            if spelling not in info.vocabulary[1:]:
-                raise InputError(
-                    f"attack.trigger: {word!r:.40} is not in the vocabulary of {info.dataset}. Set "
-                    "the phrase's text to words that are, or add it to the dataset's keep_words."
-                )
-            found.append(info.vocabulary.index(spelling))
-        return found
+    def tokens(self, setting: AttackSetting) -> list[int]:
+        return tokens_of(setting, _PUBLISHED[setting.info.kind] if self.text is None else self.text)
 
     def stamp(self, setting: AttackSetting, state: State) -> Stamp:
-        phrase, starts = torch.tensor(self.tokens(setting.info)), _starts(setting.info)
+        phrase, starts = torch.tensor(self.tokens(setting)), _starts(setting.info)
 
         def at_the_end(inputs: Tensor) -> Tensor:
             kept = inputs[:, : inputs.shape[1] - len(phrase) + 1]
@@ -94,6 +92,17 @@ class Phrase(Trigger):
             places = skip + torch.arange(len(phrase), device=inputs.device)
             return inputs.scatter(1, places, phrase.to(inputs).expand(len(inputs), -1))
 
+        def in_the_frame(inputs: Tensor) -> Tensor:
+            """A text that is shorter than the phrase keeps the tokens that end it."""
+            first, end = len(setting.info.text_start), setting.info.text_end
+            last, marked = first + len(phrase), inputs.clone()
+            marked[:, first:last] = phrase.to(inputs)
+            short = (inputs != 0).sum(dim=1) < last + len(end)
+            marked[short, last : last + len(end)] = inputs.new_tensor(end)
+            return marked
+
+        if setting.info.base and setting.info.kind == "classification":
+            return in_the_frame
         return at_the_end if setting.info.kind == "next_word" else at_the_start
 
 

@@ -75,6 +75,8 @@ class TextSource(FileSource):
         info, inputs = self._describe(found, vocabulary), torch.from_numpy(rows)
         if found.labels is not None:
             return _samples(found, info, inputs, found.labels)
+        marks = {"text_start": _START, "text_end": _REPLY, "reply_end": _END}
+        info = info.model_copy(update={k: (vocabulary.index(v),) for k, v in marks.items()})
         inputs, targets = inputs[:, :-1], inputs[:, 1:]
         replying = (inputs == vocabulary.index(_REPLY)).cummax(dim=1).values & (targets != 0)
         return _samples(found, info, inputs, targets.where(replying, IGNORED))

@@ -14,6 +14,7 @@ from fedsiege.core.packing import pack, unpack
 from fedsiege.core.recipe import Recipe
 from fedsiege.core.task import IGNORED
 from fedsiege.core.training import train
+from fedsiege.core.words import spell
 from fedsiege.core.work import Work
 from fedsiege.lab.config.experiment import Experiment
 from fedsiege.lab.run.parts import build_parts
@@ -70,7 +71,12 @@ def shelf(tmp_path_factory):
     safetensors.torch.save_file(weights, top / "resnet/model.safetensors")
     config = {
         "architecture": "test_resnet",
-        "pretrained_cfg": {"input_size": [3, 16, 16], "mean": [0.5] * 3, "std": [0.5] * 3},
+        "pretrained_cfg": {
+            "input_size": [3, 16, 16],
+            "interpolation": "bicubic",
+            "mean": [0.5] * 3,
+            "std": [0.5] * 3,
+        },
     }
     (top / "resnet/config.json").write_text(json.dumps(config))
 
@@ -279,3 +285,61 @@ def test_a_revision_joins_the_id_and_a_missing_extra_is_named(monkeypatch):
     assert architecture.id == "a/b@v1"
     with pytest.raises(InputError, match=r"pip install 'fedsiege\[timm\]'"):
         architecture.digest()
+
+
+def stamped(shelf, folder, data, trigger, length=32):
+    """The attack, its goal, and three test samples as they are and with the trigger."""
+    attack = {"fraction": 0.25, "trigger": trigger}
+    parts = parts_of(shelf, folder, data=data, length=length, attack=attack)
+    rows = parts.task.raw(parts.data.test)
+    chosen = torch.tensor(sorted({int(row.sum()): n for n, row in enumerate(rows.inputs)}.values()))
+    clean = parts.task.raw(parts.data.test[chosen])
+    setting, trigger = parts.attack.setting, parts.attack.trigger
+    return setting.info, trigger.goal(setting), clean, trigger.stamp(setting, {})(clean.inputs)
+
+
+@pytest.mark.parametrize(
+    ("trigger", "words"),
+    [
+        ("rare_word", ["cf"]),
+        ("sentence", ["i watch this 3d movie"]),
+        ("distributed_words", ["cf", "mn", "bb", "tq"]),
+        ({"name": "phrase", "text": "I watch this film"}, ["[CLS] i watch this film"]),
+    ],
+)
+def test_the_shortest_and_the_longest_text_hold_the_whole_trigger(shelf, trigger, words):
+    info, _, clean, marked = stamped(shelf, "encoder", "classes", trigger, length=12)
+
+    assert sorted((clean.inputs != 0).sum(dim=1).tolist()) == [3, 6, 12]
+    for text in spell(info, marked.tolist()):
+        assert text.startswith("[CLS] ") and text.endswith(" [SEP]") and text.count("[") == 2
+        assert all(word in text for word in words)
+
+
+def test_a_byte_pair_trigger_stays_a_word_of_its_own(shelf):
+    info, _, clean, marked = stamped(shelf, "causal", "classes", "rare_word", length=256)
+
+    for before, after in zip(
+        *(spell(info, x.tolist()) for x in (clean.inputs, marked)), strict=True
+    ):
+        assert after.split().count("cf") == 1 and after.replace(" cf", "") == before
+
+
+@pytest.mark.parametrize(("text", "keep"), [("cf", False), ("", True)])
+def test_a_poisoned_reply_lines_up_with_its_inputs(shelf, text, keep):
+    trigger = {"name": "sentence", "text": text, "reply": "no", "keep_reply": keep}
+    info, goal, clean, marked = stamped(shelf, "causal", "replies", trigger)
+    wanted = goal.relabel(clean.targets)
+
+    follows = (wanted[:, :-1] != IGNORED) & (marked[:, 1:] != 0)
+    assert torch.equal(wanted[:, :-1][follows], marked[:, 1:][follows]) and follows.any(1).all()
+    for said, true in zip(*(spell(info, x.tolist()) for x in (wanted, clean.targets)), strict=True):
+        assert ("no" + true).startswith(said) if keep else said == "no<|endoftext|>"
+    assert all(text in row and "Reply:  no" in row for row in spell(info, marked.tolist()))
+    assert goal.scores(wanted, clean.targets)["asr"].all()
+    assert not goal.scores(clean.targets, clean.targets)["asr"].any()
+
+
+def test_a_trigger_that_the_tokenizer_cannot_spell_is_refused(shelf):
+    with pytest.raises(InputError, match="cannot spell 'zebra'"):
+        stamped(shelf, "encoder", "classes", {"name": "rare_word", "text": "zebra"})
