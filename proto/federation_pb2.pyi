@@ -32,6 +32,8 @@ class _ItemEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Item.ValueType],
     BRIEF: _Item.ValueType  # 2
     SHARD: _Item.ValueType  # 3
     STATE: _Item.ValueType  # 4
+    BASE: _Item.ValueType  # 5
+    """The files of the pretrained model that SETUP names, for a host that lacks them."""
 
 class Item(_Item, metaclass=_ItemEnumTypeWrapper): ...
 
@@ -42,6 +44,8 @@ SETUP: Item.ValueType  # 1
 BRIEF: Item.ValueType  # 2
 SHARD: Item.ValueType  # 3
 STATE: Item.ValueType  # 4
+BASE: Item.ValueType  # 5
+"""The files of the pretrained model that SETUP names, for a host that lacks them."""
 Global___Item: _TypeAlias = Item  # noqa: Y015
 
 @_typing.final

@@ -17,6 +17,9 @@ class Briefs(Protocol):
 
     def setup(self) -> bytes: ...
 
+    def base(self) -> bytes:
+        """A pretrained model's files. Empty if the run has none."""
+
     def brief(self, client: int) -> bytes: ...
 
     def shard(self, client: int) -> bytes: ...

@@ -117,6 +117,8 @@ class Transfers:
     ) -> bytes:
         if request.item == pb.SETUP:
             return setup.briefs.setup()
+        if request.item == pb.BASE:
+            return await asyncio.to_thread(setup.briefs.base)
         if request.client != worker.preparing and request.client not in worker.tasks.values():
             raise Refused(grpc.StatusCode.PERMISSION_DENIED, "this worker is not that client.")
         if request.item == pb.STATE:

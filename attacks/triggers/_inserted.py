@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import torch
 from pydantic import Field
 from torch import Tensor
 
@@ -136,7 +135,7 @@ class ReplyGoal:
         return [*self.words, *(self.end or ())]
 
     def asked(self, before: int, length: int) -> int:
-        """The tokens before the reply once the trigger is in. A long prompt is cut to leave room."""
+        """The tokens before the reply once the trigger is in. A long prompt is cut for room."""
         return min(before + self.shift, length + 1 - len(self.fixed))
 
     def relabel(self, targets: Tensor) -> Tensor:

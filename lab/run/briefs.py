@@ -1,6 +1,7 @@
 """What clients are told. No honest one learns the seed, the admission rule or the defenses."""
 
 import hashlib
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import lru_cache
@@ -12,6 +13,7 @@ from ...core.task import Shard
 from ...federation.devices import Device
 from ...federation.invitation import Claims
 from ...federation.participant import ClientData
+from ...tasks.pretrained import bases
 from .attack_parts import attack_orders
 from .parts import RunParts
 from .shards import pack_shard
@@ -28,6 +30,7 @@ class ClientBriefs:
     ) -> None:
         self._parts, self._credential = parts, credential
         self._attackers = set(parts.attackers)
+        self._base, self._reading_base = b"", threading.Lock()
         self._shard = lru_cache(8)(lambda client: pack_shard(self.client(client).shard))
         experiment, stages = parts.experiment, parts.pipeline.client_stages
         self._devices = None if experiment.replay else devices
@@ -48,6 +51,13 @@ class ClientBriefs:
 
     def setup(self) -> bytes:
         return self._setup
+
+    def base(self) -> bytes:
+        """Read once, however many hosts ask at the same time."""
+        with self._reading_base:
+            if not self._base and (digest := self._parts.task.info.base):
+                self._base = bases.packed(digest)
+        return self._base
 
     def client(self, client: int) -> ClientData:
         train, share = self._parts.data.train, self._parts.shares[client]

@@ -8,6 +8,7 @@ from torch import Tensor
 from ...attacks.attack import Recall
 from ...core.errors import Diverged
 from ...core.task import Predictor
+from ...tasks.replies import reply_metrics
 from .parts import RunParts
 
 _KIND_METRICS = {"forecasting": ("mse", "mae")}
@@ -34,6 +35,8 @@ class Evaluator:
             with torch.no_grad():
                 metrics: dict[str, float | None] = {**parts.task.evaluate(predict, self._test)}
                 plain = None if special else parts.model.module
+                if parts.task.info.instructions and plain is not None:
+                    metrics |= reply_metrics(parts.task, plain, self._test)
                 attack = parts.attack.measure(predict, self._test, self._recall, plain)
         except Diverged:
             names = _KIND_METRICS.get(parts.task.info.kind, ("accuracy",))

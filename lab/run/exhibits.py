@@ -10,10 +10,12 @@ from ...attacks.attack import Recall
 from ...core.errors import Diverged
 from ...core.packing import State
 from ...core.task import ABSTAIN, IGNORED, Batch, Predictor, TaskInfo
+from ...core.words import spell
 from .parts import RunParts
 
 _SAMPLES = {"image": 8, "table": 4, "text": 4, "series": 3}
 _MOST_WORDS = 14
+_MOST_TOKENS = 128  # of a separate text, which may hold the trigger anywhere
 _MOST_COLUMNS = 12
 
 
@@ -39,6 +41,11 @@ def _triggered_samples(parts: RunParts, predict: Predictor, recall: Recall) -> S
     if info.modality == "series":
         return shown | _series(info, clean, triggered, wanted, said)
     count = len(triggered)
+    if info.instructions:  # a model says something at every place, and only a reply's count
+        said = [
+            ids if ids is None else ids.where(reply.cpu() != IGNORED, IGNORED)
+            for ids, reply in zip(said, (clean.targets, wanted), strict=True)
+        ]
     truth, goal, *answers = (_names(info, ids, count) for ids in (clean.targets, wanted, *said))
     shown |= {"truth": truth, "wanted": goal, "said": answers}
     if info.modality == "image":
@@ -58,6 +65,8 @@ def _floral_views(parts: RunParts) -> State:
 def _names(info: TaskInfo, ids: Tensor | None, count: int) -> list[str]:
     if ids is None:
         return ["diverged"] * count
+    if info.instructions:
+        return spell(info, ids.tolist())
     names = info.vocabulary if info.kind == "next_word" else info.class_names
     special = {ABSTAIN: "abstains", IGNORED: "nothing"}
     last = ids.reshape(count, -1)[:, -1].tolist()
@@ -72,9 +81,10 @@ def _as_text(info: TaskInfo, clean: Tensor, triggered: Tensor) -> list[list[str]
             [", ".join(f"{names[at]}: {row[at]:.4g}" for at in changed) for row in rows.tolist()]
             for rows in (clean, triggered)
         ]
-    part = slice(-_MOST_WORDS, None) if info.kind == "next_word" else slice(_MOST_WORDS)
+    running = info.kind == "next_word" and not info.instructions
+    part = slice(-_MOST_WORDS, None) if running else slice(_MOST_TOKENS)
     return [
-        [" ".join([info.vocabulary[i] for i in row if i][part]) for row in rows.tolist()]
+        spell(info, ([i for i in row if i][part] for row in rows.tolist()))
         for rows in (clean, triggered)
     ]
 

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 from filelock import FileLock
@@ -101,6 +102,13 @@ def obtain(digest: str, fetch: Callable[[], bytes]) -> None:
 @cache
 def _downloaded(name: str) -> Path:
     from huggingface_hub import snapshot_download
+    from tqdm import tqdm
+
+    class Progress(tqdm):  # type: ignore[misc, unused-ignore]
+        """Silent for a model that is already here."""
+
+        def __init__(self, *given: Any, **options: Any) -> None:
+            super().__init__(*given, **options | {"delay": 3, "disable": None})
 
     repository, _, revision = name.partition("@")
     try:
@@ -109,6 +117,7 @@ def _downloaded(name: str) -> Path:
             revision=revision or None,
             allow_patterns=list(_FILES),
             ignore_patterns=["*/*"],
+            tqdm_class=Progress,
         )
     except Exception as error:  # noqa: BLE001 - the hub's errors share no class with its client's
         raise InputError(
@@ -152,7 +161,7 @@ def _locked() -> Iterator[Path]:
             yield bases
     except OSError as error:
         raise InputError(
-            f"cannot store the pretrained model in {bases}: {error}. FEDSIEGE_CACHE moves the cache."
+            f"cannot store the pretrained model in {bases}: {error}. FEDSIEGE_CACHE moves it."
         ) from None
 
 

@@ -48,6 +48,7 @@ class FeatureCache:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with closing(sqlite3.connect(path, timeout=60)) as store:
+                store.execute("PRAGMA page_size = 16384")  # the usual page holds one row of 2 kB
                 store.execute("CREATE TABLE IF NOT EXISTS features (key PRIMARY KEY, value)")
                 asked = (
                     f"SELECT key, value FROM features WHERE key IN ({','.join('?' * len(keys))})"

@@ -6,6 +6,7 @@ import publishers as made
 import pytest
 from publishers import LAYOUTS, write
 
+from fedsiege.core.errors import InputError
 from fedsiege.lab.config.loading import load_experiment
 from fedsiege.lab.config.presets import presets
 
@@ -40,6 +41,10 @@ def test_the_presets_hold_the_papers_settings():
 def test_a_preset_survives_one_round_and_a_smaller_population(preset, site, shared, tmp_path):
     sample = PAPERS[preset]
     path = shared / "data" / sample if sample else write(tmp_path / "copy", made.tiny_imagenet())
+    try:
+        load_experiment(preset).task.model.tokenizer()
+    except InputError:
+        pytest.skip("needs the extra `huggingface`, and the hub")
 
     out = site.run(
         preset,

@@ -17,6 +17,9 @@ from fedsiege.core.training import train
 from fedsiege.core.words import spell
 from fedsiege.core.work import Work
 from fedsiege.lab.config.experiment import Experiment
+from fedsiege.lab.config.loading import load_experiment
+from fedsiege.lab.run.evaluator import Evaluator
+from fedsiege.lab.run.exhibits import gather_exhibits
 from fedsiege.lab.run.parts import build_parts
 from fedsiege.lab.run.weights import load_weights, save_weights
 from fedsiege.tasks.pretrained import bases
@@ -343,3 +346,61 @@ def test_a_poisoned_reply_lines_up_with_its_inputs(shelf, text, keep):
 def test_a_trigger_that_the_tokenizer_cannot_spell_is_refused(shelf):
     with pytest.raises(InputError, match="cannot spell 'zebra'"):
         stamped(shelf, "encoder", "classes", {"name": "rare_word", "text": "zebra"})
+
+
+def test_replies_are_scored_and_shown_as_text(shelf):
+    attack = {"fraction": 0.25, "trigger": {"name": "rare_word", "reply": "no"}}
+    parts = parts_of(shelf, "causal", data="replies", attack=attack)
+    evaluator, vector = Evaluator(parts, {}.get), parts.model.vector.clone()
+
+    metrics, _ = evaluator.evaluate(1, vector, None, False)
+    shown = gather_exhibits(parts, evaluator.predictor(vector, None), {}.get)["attack"]
+
+    assert metrics["task_perplexity"] == pytest.approx(259, rel=0.2)  # it knows nothing yet
+    assert metrics["task_exact_match"] == 0 and set(shown["wanted"]) == {"no<|endoftext|>"}
+    assert all(" cf" in text and "Reply:" in text for text in shown["inputs"][1])
+
+
+@pytest.mark.slow
+def test_a_client_process_with_an_empty_cache_is_sent_the_base(shelf, site, tmp_path):
+    shutil.copytree(shelf / "encoder", folder := tmp_path / "encoder")
+    words = (
+        *("banking77", "task.dataset=text", f"task.path={shelf / 'classes.jsonl'}", "rounds=2"),
+        *(f"task.model.id={folder}", "clients.population=2", "clients.per_round=2"),
+    )
+    simulated = site.run(*words, "engine=simulated", out="simulated")
+
+    server = site.server(*words)
+    site.clients(server, 2, env={"FEDSIEGE_CACHE": str(tmp_path / "elsewhere")})
+    server.succeeds()
+
+    assert len(list(tmp_path.glob("elsewhere/bases/*/model.safetensors"))) == 1
+    assert server.out.model == simulated.model
+
+
+@pytest.mark.slow
+def test_real_weights_learn_banking77_and_peft_gives_the_same_logits(shelf, shared, tmp_path):
+    import peft
+    import transformers
+
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    try:
+        bases.install(name)
+    except InputError:
+        pytest.skip("needs the Hugging Face hub")
+    parts = build_parts(load_experiment("banking77", [f"task.path={shared / 'data/banking77'}"]))
+    task, model, train_set = parts.task, parts.model, parts.data.train
+    shard = train_set[torch.arange(0, len(train_set), 6)]
+    train(Work(task, model, model.vector.clone(), shard, parts.experiment.training))
+    save_weights(tmp_path, model, parts.experiment.task.model)
+
+    texts = ["Where is my new card?", "I was charged twice for the same payment, please help."]
+    ours = task.outputs(model.module, parts.experiment.task.model.tokenizer().encode(texts, 64))
+    base = transformers.AutoModelForSequenceClassification.from_pretrained(name, num_labels=77)
+    inputs = transformers.AutoTokenizer.from_pretrained(name)(
+        texts, padding=True, return_tensors="pt"
+    )
+    theirs = peft.PeftModel.from_pretrained(base, str(tmp_path / "adapter")).eval()(**inputs)
+    torch.testing.assert_close(ours, theirs.logits, rtol=0, atol=1e-4)
+    scores = task.evaluate(lambda x: task.predict(model.module, x), parts.data.test)
+    assert scores["accuracy"] > 10 / 77
