@@ -48,6 +48,7 @@ class Step:
         skipped: Updates arrived, and the pipeline took no step.
         banned: The clients banned in this round.
         rolled_back: The model went back to an earlier one.
+        failed: The round missed its quorum, so no stage saw it.
         privacy: Under a private stage, `epsilon` so far, `delta`, and `epsilon_reason` if void.
     """
 
@@ -64,6 +65,7 @@ class Step:
     skipped: bool = False
     banned: tuple[int, ...] = ()
     rolled_back: bool = False
+    failed: bool = False
     privacy: dict[str, Any] = field(default_factory=dict)
 
     def record(self) -> dict[str, Any]:
@@ -77,6 +79,7 @@ class Step:
             "skipped": self.skipped,
             "banned": list(self.banned),
             "rolled_back": self.rolled_back,
+            **({"failed": True} if self.failed else {}),
             **self.privacy,
             "notes": self.notes,
         }
@@ -117,6 +120,7 @@ class DefensePipeline:
         self._not_private = obstacle_to_epsilon(stages) or setting.not_private
         self._effect, self._probing = Effect(), set[str]()
         self._open: tuple[Tensor, list[BoundStage]] | None = None
+        self._unopened: tuple[Tensor, State] | None = None
 
     @property
     def banned(self) -> set[int]:
@@ -131,6 +135,7 @@ class DefensePipeline:
         """Open a round. Returns the whole vector to send, and the extras that go with it."""
         self._round = round
         vector = vector.to(self.setting.device)
+        self._unopened = vector, self.state()
         stages = self._with_contexts(vector)
         self._effect, self._probing = Effect(any(map(_acts_elsewhere, self.stages.values()))), set()
         for stage, context in stages:
@@ -154,7 +159,7 @@ class DefensePipeline:
         """Close the round last broadcast."""
         if self._open is None:
             raise RuntimeError("each step needs a broadcast before it")
-        (start, stages), self._open = self._open, None
+        (start, stages), self._open, self._unopened = self._open, None, None
         before, banned_before = self.state(), self.banned
         for stage, context in stages:
             context.true_attackers = true_attackers if stage.is_oracle else None
@@ -201,6 +206,17 @@ class DefensePipeline:
             rolled_back=rolled_back,
             privacy={key: n[key] for n in notes if "epsilon_reason" in n for key in _PRIVACY},
         )
+
+    def abandon(self) -> Step:
+        """Close the round last broadcast as if it had never opened."""
+        if self._open is None or self._unopened is None:
+            raise RuntimeError("each step needs a broadcast before it")
+        (vector, before), notes = self._unopened, [context.notes for _, context in self._open[1]]
+        self._open = self._unopened = None
+        self.restore(before)
+        acted = False if any(stage.defends for stage in self.stages.values()) else None
+        privacy = {key: n[key] for n in notes if "epsilon_reason" in n for key in _PRIVACY}
+        return Step(vector, {}, {}, {}, None, {}, False, False, acted, failed=True, privacy=privacy)
 
     def predictor(self, vector: Tensor, round: int | None = None) -> Predictor | None:
         """How a model is evaluated after a round, by default the latest, if not plainly."""

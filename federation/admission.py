@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from ..core.options import Options, Role
-from ..core.shares import share_of
+from ..core.options import Neutral, Options, Role
+from ..core.shares import at_least, share_of
 
 _TIME = re.compile(r"(\d+(?:\.\d*)?(?:e[-+]?\d{1,2})?|\.\d+) *(ms|s|x|)")
 
@@ -35,6 +35,13 @@ class Admission(Options):
         gt=0,
         le=1,
         description="Keep this share of the invited, drawn at random from those on time.",
+    )
+    quorum: Annotated[float | None, Neutral(None)] = Field(
+        None,
+        gt=0,
+        le=1,
+        description="A round that admits less than this share of clients.per_round fails, and "
+        "changes nothing.",
     )
     stragglers: Literal["cancel", "finish"] = Field(
         "cancel", description="Stop late clients, or wait for them to learn their true latency."
@@ -98,6 +105,10 @@ class Admission(Options):
     def quota(self, invited: int) -> int:
         """The most updates that a round can admit."""
         return _count(self.lottery or self.keep_fastest, invited) or invited
+
+    def fewest(self, per_round: int) -> int:
+        """The updates that a round needs if it is not to fail."""
+        return max(1, at_least(self.quorum, per_round)) if self.quorum else 0
 
     def deadline_in(self, round: int) -> Time | None:
         deadline = self.deadline

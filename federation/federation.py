@@ -17,6 +17,7 @@ from .admission import Admission, Calibration, Rule
 from .carried import CarriedStates
 from .invitation import Invitation
 from .plan import Broadcast, Plan, Sampled
+from .presence import Presence
 from .round import Draw, Round, RoundListener, Terms
 
 
@@ -37,26 +38,41 @@ class Federation:
     """
 
     def __init__(
-        self, sampling: Sampling, admission: Admission, vector: Tensor, pipeline: DefensePipeline
+        self,
+        sampling: Sampling,
+        admission: Admission,
+        vector: Tensor,
+        pipeline: DefensePipeline,
+        presence: Presence | None = None,
     ) -> None:
         self.round, self.vector, self.carried = 0, vector, CarriedStates()
         self._sampling, self._admission, self._pipeline = sampling, admission, pipeline
-        self._calibration = Calibration()
+        self._calibration, self._quorum = Calibration(), admission.fewest(sampling.per_round)
+        self._presence, self._opens_at = presence, 0.0
         self._matrix = self._allocate(sampling.per_round)
 
-    def sample(self, number: int) -> Sampled:
-        """The draw ignores who is connected."""
+    def sample(self, number: int, now: float = 0.0) -> Sampled:
+        """The draw ignores who is connected, but not which emulated devices are away at `now`."""
         sampling, banned = self._sampling, self._pipeline.banned
         everyone = range(sampling.population)
         eligible = [client for client in everyone if client not in banned] if banned else everyone
         if not eligible:
             raise RunError(f"the defense has banned every client before round {number}.")
+        waited_s = 0.0
+        if presence := self._presence:
+            start = max(now, self._opens_at)
+            self._opens_at = presence.wait_for(self._quorum or 1, eligible, start)
+            eligible = [c for c in np.flatnonzero(presence.present).tolist() if c not in banned]
+            waited_s = self._opens_at - now
         draw = numpy_generator(sampling.seed, "sample", number)
         if sampling.poisson:
             drawn = draw.random(sampling.population) < sampling.per_round / sampling.population
-            return Sampled([c for c in np.flatnonzero(drawn).tolist() if c not in banned], eligible)
+            if presence:
+                drawn &= presence.present
+            clients = [c for c in np.flatnonzero(drawn).tolist() if c not in banned]
+            return Sampled(clients, eligible, waited_s)
         places = draw.choice(len(eligible), min(sampling.per_round, len(eligible)), replace=False)
-        return Sampled(sorted(eligible[place] for place in places.tolist()), eligible)
+        return Sampled(sorted(eligible[place] for place in places.tolist()), eligible, waited_s)
 
     def broadcast(self, number: int) -> Broadcast:
         vector, extras = self._pipeline.broadcast(number, self.vector)
@@ -71,14 +87,19 @@ class Federation:
         rule = self._calibration.rule(admission, len(plan.clients), number) if ruled else Rule()
         terms = Terms(
             rule,
-            race=ruled and admission.timed,
+            race=ruled and (admission.timed or self._presence is not None),
             timeout=admission.timeout,
             stragglers_finish=admission.stragglers == "finish",
             draw=_draw(plan, rule, self._sampling.seed, number),
+            quorum=self._quorum,
         )
         if len(plan.clients) > len(self._matrix):
             self._matrix = self._allocate(len(plan.clients))
-        return Round(number, self._invite(number, plan), broadcast, self._matrix, terms, listener)
+        order = self._invite(number, plan)
+        if ruled and self._presence:
+            for invitation in order:
+                invitation.stays_s = self._presence.stays_s(invitation.client, self._opens_at)
+        return Round(number, order, broadcast, self._matrix, terms, listener)
 
     def open_idle(
         self, number: int, plan: Plan, broadcast: Broadcast, listener: RoundListener
@@ -89,6 +110,8 @@ class Federation:
 
     def aggregate(self, admitted: Sequence[Invitation], true_attackers: int | None = None) -> Step:
         """Run the defenses on what `Round.admit` gave. Only an oracle is told the attackers."""
+        if len(admitted) < self._quorum:
+            return self._pipeline.abandon()
         rows, trainable = self._matrix[: len(admitted)], self._pipeline.setting.layout.trainable
         claims = [invitation.claims for invitation in admitted if invitation.claims]
         updates = Updates(

@@ -6,10 +6,11 @@ from typing import Literal
 Outcome = Literal["accepted", "filtered", "late", "invalid", "lost"]
 OUTCOMES: tuple[Outcome, ...] = ("accepted", "filtered", "late", "invalid", "lost")
 
-LeftOut = Literal["slow", "early", "lottery"]
+LeftOut = Literal["slow", "early", "lottery", "quorum", "stale"]
 """Why an invitation ended `late`, which is the outcome of all that admission leaves out."""
 
 DROPPED_OUT = "its emulated device dropped out"
+LEFT = "its emulated device left"
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Invitation:
     Attributes:
         row: Its place in the round's matrix.
         note: For the client's own code. The server does not read it.
+        stays_s: How long after its dispatch the client's emulated device leaves, if it ever does.
         dispatched: When the task was sent, on the engine's clock.
         dispatch_s: The same, counted from the round's first dispatch.
         latency_s: From dispatch to the end of the upload. None if that end was never seen.
@@ -58,6 +60,7 @@ class Invitation:
     client: int
     row: int
     note: bytes = b""
+    stays_s: float | None = None
     worker: int | None = None
     pid: int | None = None
     dispatched: float | None = None

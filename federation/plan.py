@@ -9,10 +9,15 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Sampled:
-    """The server's own draw, and all whom it could have drawn, each in rising order."""
+    """The server's own draw, and all whom it could have drawn, each in rising order.
+
+    Attributes:
+        waited_s: How long the server had to wait until enough clients were present.
+    """
 
     clients: list[int]
     eligible: Sequence[int]
+    waited_s: float = 0.0
 
 
 @dataclass(frozen=True)

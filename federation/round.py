@@ -1,6 +1,6 @@
 """One round: every invitation, from its dispatch to its one outcome. Time is an argument."""
 
-from collections import deque
+import heapq
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 from torch import Tensor
 
 from .admission import Rule
-from .invitation import DROPPED_OUT, Invitation, Outcome
+from .invitation import DROPPED_OUT, LEFT, Invitation, Outcome
 from .plan import Broadcast
 
 Decision = Literal["counts", "early", "late"]
@@ -34,6 +34,7 @@ class Terms:
         timeout: Seconds after which a silent client of a race is late, whatever the rule.
         stragglers_finish: Whether late clients go on, so that their latency is known.
         idle: It is work between rounds. Its updates are empty, and only state comes of it.
+        quorum: With fewer updates than this, none counts.
     """
 
     rule: Rule
@@ -42,6 +43,7 @@ class Terms:
     stragglers_finish: bool = False
     idle: bool = False
     draw: Draw = list
+    quorum: int = 0
 
 
 class Round:
@@ -73,7 +75,7 @@ class Round:
         self._latest = 0.0
         self._undecided, self._admitted = len(order), 0
         self._awaited = set(self.by_client)
-        self._timeouts: deque[tuple[float, Invitation]] = deque()
+        self._limits: list[tuple[float, int]] = []  # a heap of when each client's task is up
         self._cancelled: list[int] = []
         if not order:
             self._close("nobody was invited", 0.0)
@@ -87,12 +89,12 @@ class Round:
     def futile(self) -> bool:
         """Whether everyone was lost, and not because the experiment has devices drop out."""
         lost = all(invitation.outcome == "lost" for invitation in self.invitations)
-        return lost and any(invitation.reason != DROPPED_OUT for invitation in self.invitations)
+        return lost and any(i.reason not in (DROPPED_OUT, LEFT) for i in self.invitations)
 
     @property
     def next_expiry(self) -> float | None:
         """When to call `expire`, if nothing happens before."""
-        times = [self._timeouts[0][0]] if self._timeouts else []
+        times = [self._limits[0][0]] if self._limits else []
         if self._rule.deadline_s and self._started is not None and not self.closed:
             times.append(self._started + self._rule.deadline_s)
         return min(times, default=None)
@@ -109,7 +111,7 @@ class Round:
         self._started = now if self._started is None else self._started
         invitation.dispatched, invitation.dispatch_s = now, now - self._started
         if self.terms.race:
-            self._timeouts.append((now + self._timeout, invitation))
+            heapq.heappush(self._limits, (now + self._limit_s(invitation), client))
 
     def arrived(self, client: int, now: float) -> Decision:
         """A whole, valid update has come. A straggler's gives its true latency, and no more."""
@@ -139,12 +141,16 @@ class Round:
             self._decide(invitation, outcome, reason, now)
 
     def expire(self, now: float) -> list[int]:
-        """Apply the deadline and the timeout. Returns the clients newly to be cancelled."""
+        """Apply the deadline, the timeout and departures. Returns those newly to be cancelled."""
         self.is_open(now)
-        while self._timeouts and self._timeouts[0][0] <= now:
-            _, invitation = self._timeouts.popleft()
-            if invitation.client in self._awaited:
-                invitation.censored_s = self._timeout
+        while self._limits and self._limits[0][0] <= now:
+            invitation = self.by_client[heapq.heappop(self._limits)[1]]
+            if invitation.client not in self._awaited:
+                continue
+            invitation.censored_s = self._limit_s(invitation)
+            if invitation.censored_s < self._timeout:
+                self._cancel(invitation, LEFT, now, "lost")
+            else:
                 self._cancel(invitation, f"silent for {self._timeout:g} s (admission.timeout)", now)
         cancelled, self._cancelled = self._cancelled, []
         return cancelled
@@ -159,10 +165,25 @@ class Round:
             invitation.outcome, invitation.left_out = "late", "lottery"
             invitation.reason = "on time, but not drawn"
         admitted = [i for i in on_time if i.outcome == "accepted"]
+        if len(admitted) < self.terms.quorum:
+            for invitation in admitted:
+                invitation.outcome, invitation.left_out = "late", "quorum"
+                invitation.reason = (
+                    f"on time, but the round missed its quorum of {self.terms.quorum}"
+                )
+            return []
         for row, invitation in enumerate(admitted):
             if row != invitation.row:
                 self.matrix[row] = self.matrix[invitation.row]
         return admitted
+
+    def call_off(self, reason: str, now: float) -> None:
+        """Close it now. `expire` then says whom to cancel."""
+        self._close(reason, now)
+
+    def _limit_s(self, invitation: Invitation) -> float:
+        stays_s = invitation.stays_s
+        return self._timeout if stays_s is None else min(stays_s, self._timeout)
 
     def _settle(self, client: int, update: Tensor | None) -> None:
         if client in self._awaited:
@@ -193,6 +214,8 @@ class Round:
                 if unassigned or not self.terms.stragglers_finish:
                     self._cancel(invitation, reason, now)
 
-    def _cancel(self, invitation: Invitation, reason: str, now: float) -> None:
+    def _cancel(
+        self, invitation: Invitation, reason: str, now: float, outcome: Outcome = "late"
+    ) -> None:
         self._cancelled.append(invitation.client)
-        self.dropped(invitation.client, "late", reason, now)
+        self.dropped(invitation.client, outcome, reason, now)

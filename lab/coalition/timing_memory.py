@@ -107,6 +107,7 @@ class TimingMemory:
         return states, lasting
 
     def after_round(self, round: int, broadcast: Broadcast, records: RoundRecords) -> None:
+        self._now += records.clock.get("waited_s", 0.0)
         if records.clock.get("model_seen"):
             model = {"vector": broadcast.vector, "extras": broadcast.extras}
             self._seen = {"round": round, "at": self._now, **model}

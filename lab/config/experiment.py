@@ -157,7 +157,8 @@ class Experiment(Options):
     @property
     def timed(self) -> bool:
         """Whether a clock decides which updates count."""
-        return self.admission.timed
+        profile = self.clients.profile
+        return self.admission.timed or bool(profile and profile.has_absences)
 
     @property
     def races_processes(self) -> bool:
@@ -167,7 +168,8 @@ class Experiment(Options):
     @property
     def leaves_out(self) -> bool:
         """Whether an admission rule or unequal devices can keep an honest update out."""
-        return bool(self.admission.timed or self.admission.lottery or self.clients.profile)
+        admission = self.admission
+        return bool(self.timed or admission.lottery or admission.quorum or self.clients.profile)
 
     def sized(self, population: int) -> "Experiment":
         """This experiment with `population: auto` settled."""

@@ -24,6 +24,7 @@ def checked(summary: Row, run: StoredRun, rounds: Sequence[Row]) -> Row:
         "acted_rounds": None if None in acted or not acted else sum(map(bool, acted)),
         "unguaranteed_rounds": sum(row.get("guaranteed") is False for row in rounds),
         "skipped_rounds": sum(map(_was_skipped, rounds)),
+        "failed_rounds": sum(row.get("failed", False) for row in rounds),
     }
     return found | {"flags": run_flags(found)}
 

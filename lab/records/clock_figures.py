@@ -31,9 +31,10 @@ def clock_figures(experiment: Experiment, run: StoredRun, rounds: list[Row]) -> 
 
 
 def reached(update: Row, stage: str) -> bool:
-    """An update that lost the lottery, or that a defense filtered, was on time all the same."""
+    """One that a lottery, a quorum or a defense left out was on time all the same."""
     if stage == "on_time":
-        return update["outcome"] in ("accepted", "filtered") or update.get("left_out") == "lottery"
+        unused = update.get("left_out") in ("lottery", "quorum")
+        return unused or update["outcome"] in ("accepted", "filtered")
     return stage == "invited" or update["outcome"] == "accepted"
 
 
@@ -74,7 +75,7 @@ def _replay(run: StoredRun, rounds: list[Row]) -> Row | None:
 
 def _caveats(experiment: Experiment, figures: Row, free_rounds: int) -> list[str]:
     found = []
-    free_work = experiment.admission.timed and experiment.attack.timing.free_background
+    free_work = experiment.timed and experiment.attack.timing.free_background
     if (replay := figures["replay"]) and replay["counterfactual"]:
         found.append(
             f"Counterfactual: the arrivals of {replay['of']}, under "
@@ -87,7 +88,7 @@ def _caveats(experiment: Experiment, figures: Row, free_rounds: int) -> list[str
             None: "It has no model of this round to compare with.",
         }[replay["identical"]]
         found.append(f"Replay: the arrivals and times are those of {replay['of']}. {verdict}")
-    if figures["simulated"] and experiment.admission.timed and not replay:
+    if figures["simulated"] and experiment.timed and not replay:
         found.append("Simulated: times are those of a virtual clock, from the costs in costs.json.")
     if figures["emulated"]:
         found.append("Emulated: times are those of the devices in clients.profile.")

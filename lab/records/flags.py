@@ -66,6 +66,9 @@ FLAGS = {
         "too few updates arrived for the defense, and it did not run",
         "fallback_rounds",
     ),
+    "failed_rounds": Flag(
+        "q", "No quorum", "rounds missed their quorum, and changed nothing", "failed_rounds"
+    ),
     "outdated": Flag(
         "p", "Outdated", "the run predates a change to a method, which now gives other results"
     ),

@@ -19,6 +19,7 @@ class BackgroundRecord(TypedDict):
 class ClockRecord(TypedDict):
     duration_s: float
     rule: dict[str, Any]
+    waited_s: NotRequired[float]
     model_seen: NotRequired[bool]
     background: NotRequired[BackgroundRecord]
     exchanges: NotRequired[list[tuple[str, int, str, int]]]

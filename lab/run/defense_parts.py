@@ -51,6 +51,10 @@ def _not_private(experiment: Experiment) -> str | None:
     if admission.keep_fastest or admission.lottery:
         rule = "keep_fastest" if admission.keep_fastest else "lottery"
         return f"under admission.{rule}, clients displace one another"
+    if admission.quorum:
+        return "under admission.quorum, one client can decide whether a round counts"
+    if experiment.clients.profile and experiment.clients.profile.has_absences:
+        return "clients leave and return, so who can be drawn depends on the others' speed"
     if admission.relative:
         return "the admission rule's times are calibrated on the clients"
     if attack.fraction != 0 and attack.schedule.forcing:

@@ -95,7 +95,7 @@ def check_race(experiment: Experiment, processes: int) -> None:
     per_round = experiment.clients.per_round
     if experiment.races_processes and not experiment.replay and processes < per_round:
         raise InputError(
-            f"a deadline or threshold races the {per_round} clients of a round, but only "
+            f"a deadline, a threshold or absences race the {per_round} clients of a round, but only "
             f"{processes} processes would run them. Set clients.processes to {per_round} or more, "
             "or lower clients.per_round."
         )
@@ -104,6 +104,12 @@ def check_race(experiment: Experiment, processes: int) -> None:
 def _check_clock(experiment: Experiment, pipeline: DefensePipeline, attack: Attack) -> None:
     admission, per_round = experiment.admission, experiment.clients.per_round
     check_race(experiment, experiment.processes)
+    if admission.fewest(per_round) > admission.quota(per_round):
+        raise InputError(
+            f"admission.quorum={admission.quorum:g} asks for {admission.fewest(per_round)} "
+            f"updates, but the rule admits {admission.quota(per_round)} at most, so every round "
+            "would fail. Lower the quorum: it is a share of clients.per_round."
+        )
     if attack.omniscient and admission.timed:
         raise InputError(
             "an omniscient attacker answers after every honest client, so a deadline or threshold "

@@ -62,8 +62,11 @@ class Recorder:
         active: Collection[int],
         handovers: list[Handover],
         background: BackgroundRecord | None,
+        waited_s: float,
     ) -> RoundRecords:
         clock: ClockRecord = {"duration_s": round.duration_s, "rule": round.terms.rule.record()}
+        if waited_s:
+            clock["waited_s"] = waited_s
         if self._experiment.attack.timing.background:
             clock["model_seen"] = any(
                 i.claims or (i.clock and i.clock.saw_model)
@@ -88,6 +91,7 @@ class Recorder:
         outcomes = Counter(update["outcome"] for update in updates)
         real = self._experiment.engine == "processes"
         self.elapsed_s += records.clock["duration_s"] + defense_s * real
+        self.elapsed_s += records.clock.get("waited_s", 0.0)
         row = {
             "round": round,
             "duration_s": records.clock["duration_s"],

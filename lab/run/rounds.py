@@ -43,6 +43,7 @@ class Phase:
     Attributes:
         model_round: For idle work, the round whose broadcast it is done on.
         defense_s: What the defense took to make the broadcast.
+        waited_s: How long it took for enough emulated devices to return. Nobody sits through it.
     """
 
     number: int
@@ -50,6 +51,7 @@ class Phase:
     broadcast: Broadcast
     model_round: int | None = None
     defense_s: float = 0.0
+    waited_s: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -76,14 +78,14 @@ class Run:
             self.parts, state = starting_point(experiment, records)
         parts, clients = self.parts, experiment.clients
         self.devices: list[Device] | None = None
+        presence = None
         if clients.profile:
-            self.devices = clients.profile.assign(
-                experiment.population, parts.attackers, experiment.seed
-            )
+            fleet = clients.profile.fleet(experiment.population, parts.attackers, experiment.seed)
+            self.devices, presence = fleet.devices, None if experiment.replay else fleet.presence
             records.manifest["emulated_devices"] = [asdict(device) for device in self.devices]
         self._records, self._shelves = records, shelves
         self._planner = planner or _planner(parts, records)
-        charged = experiment.admission.timed and not experiment.attack.timing.free_background
+        charged = experiment.timed and not experiment.attack.timing.free_background
         self._memory = TimingMemory(experiment.attack, parts.attackers, charged)
         self._evaluator = Evaluator(parts, shelves.recall)
         self._recorder = Recorder(parts, records, self._memory, self.devices, watcher)
@@ -91,7 +93,7 @@ class Run:
         poisson |= any(stage.poisson_sampling for stage in experiment.defense)
         sampling = Sampling(experiment.seed, experiment.population, clients.per_round, poisson)
         self.federation = Federation(
-            sampling, experiment.admission, parts.model.surrender(), parts.pipeline
+            sampling, experiment.admission, parts.model.surrender(), parts.pipeline, presence
         )
         self._background: BackgroundRecord | None = None
         self._unsaved: State | None = None
@@ -110,7 +112,8 @@ class Run:
         if self.parts.experiment.attack.timing.background is None:
             return None
         self._release_background()
-        invited = self._planner.invite(number, self.federation.sample(number), {**self._schedule})
+        sampled = self.federation.sample(number, self._recorder.elapsed_s)
+        invited = self._planner.invite(number, sampled, {**self._schedule})
         if not (due := self._memory.due(number, invited.attackers)):
             return None
         members, model_round, broadcast = due
@@ -130,10 +133,11 @@ class Run:
 
     def round_phase(self) -> Phase:
         federation, number = self.federation, self.federation.round + 1
-        invited = self._planner.invite(number, federation.sample(number), self._schedule)
+        sampled = federation.sample(number, self._recorder.elapsed_s)
+        invited = self._planner.invite(number, sampled, self._schedule)
         with blamed_on(f"round {number}: the defense"):
             broadcast, seconds = self._timed(lambda: federation.broadcast(number))
-        return Phase(number, invited, broadcast, defense_s=seconds)
+        return Phase(number, invited, broadcast, defense_s=seconds, waited_s=sampled.waited_s)
 
     def open(self, phase: Phase) -> Round:
         invited, is_idle = phase.invited, phase.model_round is not None
@@ -166,7 +170,9 @@ class Run:
         federation.commit(round, admitted, step)
         handovers, lasting = self._shelves.adjourn()
         self._shelves.keep(lasting)
-        measured = self._recorder.measure(round, active, handovers, self._background)
+        measured = self._recorder.measure(
+            round, active, handovers, self._background, phase.waited_s
+        )
         records = self._planner.records(number, measured)
         self._memory.after_round(number, phase.broadcast, records)
 

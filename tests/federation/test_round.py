@@ -14,15 +14,16 @@ from fedsiege.defenses.pipeline import DefensePipeline
 from fedsiege.defenses.registry import DEFENSES
 from fedsiege.federation.admission import Admission
 from fedsiege.federation.federation import Federation, Sampling
-from fedsiege.federation.invitation import DROPPED_OUT, Claims
+from fedsiege.federation.invitation import DROPPED_OUT, LEFT, Claims
 from fedsiege.federation.plan import Plan
+from fedsiege.federation.presence import Presence
 
 
-def federation(clients, per_round=None, poisson=False, seed=0, **admission):
+def federation(clients, per_round=None, poisson=False, seed=0, presence=None, **admission):
     setting = DefenseSetting(Layout.of(torch.nn.Linear(1, 1)), clients, clients)
     pipeline = DefensePipeline([DEFENSES.build("fedavg")], setting)
     sampling = Sampling(seed, clients, per_round or clients, poisson)
-    return Federation(sampling, Admission(**admission), torch.zeros(2), pipeline)
+    return Federation(sampling, Admission(**admission), torch.zeros(2), pipeline, presence)
 
 
 def play(server, answers):
@@ -122,6 +123,40 @@ def test_losing_everyone_is_futile_unless_the_experiment_asked_for_it(reason, fu
     round.dropped(1, "lost", reason, 0.0)
 
     assert round.ended and round.futile == futile
+
+
+@pytest.mark.parametrize(("silent", "fails"), [(2, False), (3, True)])
+def test_a_round_fails_if_more_than_the_quorums_rest_stay_silent(silent, fails):
+    server = federation(10, deadline=2, quorum=0.8)
+    round, _ = play(server, [None] * silent + [1] * (10 - silent))
+
+    assert fates(round).split()[silent:] == ["quorum" if fails else "accepted"] * (10 - silent)
+    assert server.round == 1 and server.vector.tolist() == [0 if fails else 5.5] * 2
+
+
+def presence_of(*ends):
+    """Client i is first present if its number is positive, until that time."""
+    presence = Presence([lambda random, count: np.full((count, 2), 50.0)] * len(ends), 0)
+    presence.present[:], presence.until[:] = np.greater(ends, 0), np.abs(ends)
+    presence._ends = {client: iter([1000.0]) for client in range(len(ends))}
+    return presence
+
+
+def test_a_client_that_leaves_loses_its_task():
+    server = federation(2, presence=presence_of(3, 3))
+    server.sample(1)
+    round, cancelled = play(server, [2, 4])
+
+    assert (fates(round), round.duration_s, cancelled) == ("accepted lost", 3, {1: 3})
+    assert round.invitations[1].reason == LEFT
+
+
+@pytest.mark.parametrize(("quorum", "clients", "waited"), [(None, [0], 0), (0.5, [0, 2], 4)])
+def test_only_those_present_are_invited_once_they_can_make_a_quorum(quorum, clients, waited):
+    server = federation(4, presence=presence_of(90, -9, -5, -70), quorum=quorum)
+
+    for sampled in (server.sample(1, now=1), server.sample(1, now=1)):
+        assert (sampled.clients, sampled.waited_s) == (clients, waited)
 
 
 def test_an_admitted_update_gets_its_norm():

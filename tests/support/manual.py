@@ -191,7 +191,7 @@ def _shrunk(words):
         path for path in (out, experiment.init) if path and Path(path, "summary.json").exists()
     ]
     done = StoredRun(earlier[0]).summary["rounds"] if earlier else 0
-    alone = ["clients.processes=1"] * (not experiment.admission.timed)
+    alone = ["clients.processes=1"] * (not experiment.timed)
     window = ["attack.start=2", "attack.stop=null"] * bool(experiment.attack.fraction)
     return [*words, f"rounds={done + 4}", *window, *alone]
 

@@ -22,7 +22,7 @@ class Clients:
 
     def __init__(self, run: Run) -> None:
         experiment = run.parts.experiment
-        self.timed = experiment.admission.timed and not experiment.replay
+        self.timed = experiment.timed and not experiment.replay
         self.briefs = ClientBriefs(run.parts, run.devices)
         self.device = find_devices(experiment.clients.device[0], "clients.device")[0]
         self.participant = build_participant(unpack(self.briefs.setup()), self.device)

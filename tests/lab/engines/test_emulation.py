@@ -19,22 +19,24 @@ CLASSES = {"phone": {"share": 3, "slowdown": 9}, "desk": {"delay": 0}, "rig": {"
 
 def test_classes_get_their_shares_and_inherit_what_they_leave_unset():
     profile = Profile(slowdown=2, delay=0.5, classes=CLASSES)
-    devices = profile.assign(40, (), seed=0)
+    devices = profile.fleet(40, (), seed=0).devices
 
     assert Counter(devices) == {Device("phone", 9, None, 0.5): 30, Device("desk", 2, None, 0): 10}
-    assert Profile.model_validate_json(profile.model_dump_json()).assign(40, (), 0) == devices
+    assert (
+        Profile.model_validate_json(profile.model_dump_json()).fleet(40, (), 0).devices == devices
+    )
 
 
 def test_moving_the_attackers_moves_nobody_else():
-    drawn = Profile(classes=CLASSES, spread=0.5).assign(20, (3, 7), seed=1)
-    moved = Profile(classes=CLASSES, spread=0.5, attackers="rig").assign(20, (3, 7), seed=1)
+    drawn = Profile(classes=CLASSES, spread=0.5).fleet(20, (3, 7), seed=1).devices
+    moved = Profile(classes=CLASSES, spread=0.5, attackers="rig").fleet(20, (3, 7), seed=1).devices
 
     assert [client for client in range(20) if drawn[client] != moved[client]] == [3, 7]
     assert moved[3].name == moved[7].name == "rig"
 
 
 def test_a_spread_is_log_normal_about_the_given_traits():
-    devices = Profile(slowdown=100, bandwidth=8, spread=0.5).assign(4000, (), seed=0)
+    devices = Profile(slowdown=100, bandwidth=8, spread=0.5).fleet(4000, (), seed=0).devices
 
     assert median(device.slowdown for device in devices) == pytest.approx(100, rel=0.05)
     assert stdev(math.log(device.bandwidth) for device in devices) == pytest.approx(0.5, rel=0.05)
