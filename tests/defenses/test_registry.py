@@ -20,10 +20,12 @@ QUICK = {
     "fldetector": {"window": 1, "gap_samples": 2},
     "indicator": {"samples": 20, "epochs": 1},
     "rflbat": {"max_clusters": 3, "gap_samples": 2},
+    "trust_rate": {"full": 1},
     "snowball": {"warmup": 1, "first_epochs": 1, "later_epochs": 0, "growth": 0.3},
 }
 LENGTHS = {"bound", "tau", "sigma", "eval_sigma", "rho", "intercept"}
 NOTHING_TO_TUNE = {"fedavg", "fedavg_weighted", "fednova", "ad_multi_krum", "secure_sum"}
+AVERAGING = {"fedavg", "bucketing", "secure_sum", "purification"}
 NAMES = DEFENSES.names()
 ON_THE_SERVER = [name for name in NAMES if not DEFENSES.get(name).overrides("client_hook")]
 WITH_PRESETS = [name for name in NAMES if DEFENSES.get(name).backfed("cifar10")]
@@ -50,7 +52,7 @@ def test_the_backfed_variant_keeps_them_too(name):
     checks.contains_huge_updates(spec)
 
 
-@pytest.mark.parametrize("name", sorted(set(ON_THE_SERVER) - {"fedavg", "bucketing", "secure_sum"}))
+@pytest.mark.parametrize("name", sorted(set(ON_THE_SERVER) - AVERAGING))
 def test_no_rule_is_the_mean_in_disguise(name):
     """Buckets of equal size do average to the mean, until a rule follows them."""
     harness, gaps = Harness(quick(name)), []
