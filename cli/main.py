@@ -56,6 +56,8 @@ def list_methods(
         print(json.dumps(catalogue.names(), indent=1))
     else:
         terminal.print_lists(catalogue.names())
+        print("\nDefenses under secure_sum")
+        terminal.print_lists(catalogue.secure_sum_survivors())
 
 
 def main() -> None:

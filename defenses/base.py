@@ -1,7 +1,7 @@
 """What a defense can do. It overrides only the hooks that it needs."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 from torch import Tensor
 
@@ -119,6 +119,10 @@ class Defense(Method):
         spoil no more rows than their own number.
         """
         return 0
+
+    def over(self, rounds: int) -> Self:
+        """This stage with any option filled in that follows from the run's length."""
+        return self
 
     def check(self, setting: DefenseSetting) -> list[str]:
         """At start-up: raise `InputError` if it can never work, and return any warnings."""

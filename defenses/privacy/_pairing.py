@@ -6,14 +6,25 @@ from collections.abc import Sequence
 from ...core.errors import InputError
 from ..base import SERVER_HOOKS, Defense
 
+SURVIVAL = {
+    "unchanged": "Unchanged.",
+    "clipping": "With absolute sizes. It binds attackers only if the bound is enforced.",
+    "on groups": "Only on the means of groups.",
+    "refused": "Refused: it {}.",
+}
+
+
+def survival(stage: Defense) -> str:
+    """What becomes of a stage under a secure sum, as a key of `SURVIVAL`."""
+    if _needs_single_updates(stage):
+        return "refused"
+    if stage.clips_only:
+        return "clipping"
+    return "on groups" if _compares_rows(stage) else "unchanged"
+
 
 def under_a_secure_sum(stage: Defense) -> str:
-    """For the catalogue."""
-    if reason := _needs_single_updates(stage):
-        return f"Refused: it {reason}."
-    if stage.clips_only:
-        return "With absolute sizes. It binds attackers only if the bound is enforced."
-    return "Only on the means of groups." if _compares_rows(stage) else "Unchanged."
+    return SURVIVAL[survival(stage)].format(_needs_single_updates(stage))
 
 
 def check_secure_sum(stages: Sequence[Defense]) -> None:
@@ -68,7 +79,8 @@ def _needs_single_updates(stage: Defense) -> str:
 
 
 def _compares_rows(stage: Defense) -> bool:
-    return stage.reads_rows or (stage.defends and stage.overrides("aggregate"))
+    combines = stage.defends and stage.overrides("aggregate")
+    return stage.reads_rows or combines or stage.min_updates > 1
 
 
 def _relative_sizes(stage: Defense) -> list[str]:

@@ -89,6 +89,11 @@ class DpFedAvg(Defense):
     def bears(self, count: int) -> int:
         return minority(count)
 
+    def over(self, rounds: int) -> Self:
+        """So a sweep's pretraining, which is a shorter run, spends only its part of `epsilon`."""
+        is_open = self.epsilon is not None and self.rounds is None
+        return self.model_copy(update={"rounds": rounds}) if is_open else self
+
     def check(self, setting: DefenseSetting) -> list[str]:
         accountants()  # now, or loading Opacus would count as defense time
         self._noise(setting)
@@ -122,8 +127,8 @@ class DpFedAvg(Defense):
         if spent is not None and self.epsilon is not None and spent > self.epsilon:
             raise InputError(
                 f"dp_fedavg: epsilon={self.epsilon:g} is spent after round {context.round - 1}. "
-                "To carry a run on, as a warm start or a sweep's pretraining does, give the stage "
-                "rounds: the last round's number from the start, or a noise_multiplier."
+                "To carry a run on, give the stage the whole length as rounds from the start, or "
+                "a noise_multiplier."
             )
         context.notes.update(
             epsilon=spent, epsilon_reason=state.get("void"), delta=delta, noise_multiplier=noise
@@ -169,7 +174,7 @@ class DpFedAvg(Defense):
         if rounds < (setting.rounds or 0):
             raise InputError(
                 f"dp_fedavg: epsilon would be spent after rounds={rounds}, and the run has "
-                f"{setting.rounds}. Raise the stage's rounds, or leave it out."
+                f"{setting.rounds}. Start a run in which the stage's rounds is the whole length."
             )
         rate = min(1.0, setting.invited / setting.population)
         try:

@@ -16,6 +16,8 @@ from ...attacks.registry import STRATEGIES, TIMINGS, TRIGGERS
 from ...core.errors import InputError, suggest
 from ...core.options import Method
 from ...core.registry import Registry
+from ...defenses.base import Defense
+from ...defenses.privacy._pairing import SURVIVAL, survival, under_a_secure_sum
 from ...defenses.registry import DEFENSES
 from ...tasks.objectives import OBJECTIVES
 from ...tasks.registry import DATASETS, MODELS, PARTITIONS
@@ -62,6 +64,13 @@ def names() -> dict[str, list[str]]:
     return found | {"presets": sorted(presets())}
 
 
+def secure_sum_survivors() -> dict[str, list[str]]:
+    """The defenses at their defaults, by what a secure sum leaves of them. All are imported."""
+    stages = [DEFENSES.get(name).model_construct() for name in DEFENSES.names()]
+    others = [stage for stage in stages if not stage.hides_rows]
+    return {kind: [stage.name for stage in others if survival(stage) == kind] for kind in SURVIVAL}
+
+
 def describe(name: str) -> str:
     """Plain text on every method or preset of this name."""
     known = names()
@@ -100,6 +109,8 @@ def _facts(method: type[Method]) -> Iterator[tuple[str, str]]:
     yield "Needs", ", ".join(_NEEDS.get(need, need) for need in getattr(method, "needs", ()))
     yield "Smallest K", str(getattr(method, "min_updates", ""))
     yield "Cost", getattr(method, "cost", "")
+    if issubclass(method, Defense) and not method.hides_rows:
+        yield "Under a secure sum", under_a_secure_sum(method.model_construct())
     yield "Differences", getattr(method, "differs", "")
     settings = {dataset: _settings(method.backfed(dataset)) for dataset in _BACKFED_DATASETS}
     if len(set(settings.values())) == 1:

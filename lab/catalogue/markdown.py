@@ -17,6 +17,8 @@ _SECTIONS = {
     "defenses.filters": "Filters",
     "defenses.local": "Defenses on the client",
     "defenses.optimizers": "Federated optimisers",
+    "defenses.privacy": "Privacy",
+    "defenses.inference": "Defenses at test time",
     "attacks.triggers": "Triggers",
     "attacks.strategies": "Backdoor strategies",
     "attacks.untargeted": "Untargeted strategies",

@@ -51,9 +51,14 @@ def validate(tree: Mapping[str, Any], where: str) -> Experiment:
         raise InputError(f"{where}: {explain(error)}") from None
     # The stored experiment has to mean the same from any working directory.
     task = experiment.task.model_copy(update={"path": _absolute(experiment.task.path)})
+    clients = experiment.clients
+    if any(stage.poisson_sampling for stage in experiment.defense):
+        clients = clients.model_copy(update={"sampling": "poisson"})
     return experiment.model_copy(
         update={
             "task": task,
+            "clients": clients,
+            "defense": tuple(stage.over(experiment.rounds) for stage in experiment.defense),
             "init": _absolute(experiment.init),
             "costs": _absolute(experiment.costs),
             "replay": _absolute(experiment.replay),

@@ -14,6 +14,7 @@ from ...defenses.context import DefenseSetting
 from ...defenses.pipeline import DefensePipeline
 from ...tasks.prepare import Data, load_pool
 from ..config.experiment import Experiment
+from ..records.stored import StoredRun
 
 
 def build_pipeline(
@@ -48,6 +49,9 @@ def build_pipeline(
 def _not_private(experiment: Experiment) -> str | None:
     """Why a client's presence could change more than its own part of a round's sum."""
     admission, attack = experiment.admission, experiment.attack
+    if experiment.replay:
+        earned = [row.get("epsilon") for row in StoredRun(experiment.replay).rows("rounds")]
+        return None if earned and all(earned) else "the run that it replays earned none"
     if admission.keep_fastest or admission.lottery:
         rule = "keep_fastest" if admission.keep_fastest else "lottery"
         return f"under admission.{rule}, clients displace one another"
@@ -57,8 +61,13 @@ def _not_private(experiment: Experiment) -> str | None:
         return "clients leave and return, so who can be drawn depends on the others' speed"
     if admission.relative:
         return "the admission rule's times are calibrated on the clients"
+    if experiment.races_processes and experiment.processes < experiment.population:
+        return "clients race on shared processes, so one can make another late"
     if attack.fraction != 0 and attack.schedule.forcing:
         return "the attack's schedule forces attackers in, so clients are not drawn independently"
+    omniscient = any(strategy.knows() == "omniscient" for strategy in attack.strategy)
+    if attack.fraction != 0 and omniscient and not attack.control:
+        return "omniscient attackers build their updates from the honest clients'"
     if experiment.init is not None and Path(experiment.init).is_file():
         return "nothing shows that the model in init was trained privately, or on other data"
     return None

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import torch
 
@@ -109,11 +111,17 @@ def test_rounds_without_the_stage_void_all_later_figures(private):
         ("admission.keep_fastest=0.5", "keep_fastest"),
         ("admission.lottery=0.5", "lottery"),
         ("attack.schedule=continuous", "forces attackers"),
+        ("attack.strategy={name: alie, knowledge: omniscient}", "omniscient"),
+        ("attack.strategy={name: alie, knowledge: colluders}", None),
+        ("admission.deadline=2s clients.processes=20", "shared processes"),
+        ("admission.deadline=2s clients.processes=20 engine=simulated", None),
         (f"init={__file__}", "init"),
     ],
 )
 def test_an_experiment_can_void_epsilon(setting, reason):
-    found = _not_private(load_experiment("quickstart", ["defense=dp_fedavg", setting]))
+    words = re.split(r" (?=[\w.]+=)", setting)
+
+    found = _not_private(load_experiment("quickstart", ["defense=dp_fedavg", *words]))
 
     assert reason in found if reason else found is None
 

@@ -6,6 +6,7 @@ from fedsiege.defenses.base import Defense
 from fedsiege.defenses.pipeline import DefensePipeline
 from fedsiege.defenses.privacy._pairing import under_a_secure_sum
 from fedsiege.defenses.registry import DEFENSES
+from fedsiege.lab.catalogue import describe, secure_sum_survivors
 from fedsiege.testing.defenses import bears_the_attackers_that_it_claims
 
 GROUPS = {"name": "secure_sum", "group": 3}
@@ -126,3 +127,11 @@ def test_what_needs_single_updates_is_refused(rounds, stages, message):
 )
 def test_the_catalogue_says_what_survives(start, names):
     assert all(under_a_secure_sum(DEFENSES.build(name)).startswith(start) for name in names)
+
+
+def test_the_list_sorts_every_other_defense_once():
+    survivors = secure_sum_survivors()
+
+    assert sorted(sum(survivors.values(), ["secure_sum"])) == DEFENSES.names()
+    assert "trust_rate" in survivors["on groups"] and "purification" in survivors["unchanged"]
+    assert "Under a secure sum: Refused: it follows each client" in describe("foolsgold")
