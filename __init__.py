@@ -8,9 +8,10 @@ if TYPE_CHECKING:
     from .integrations.flower import FlowerStrategy as FlowerStrategy
     from .integrations.pipeline import Pipeline
     from .lab.run.api import run
-    from .studies.report.comparison.frames import load
+    from .studies.audit.api import audit
+    from .studies.loading import load
 
-__all__ = ["FedsiegeError", "InputError", "Pipeline", "RunError", "load", "run"]
+__all__ = ["FedsiegeError", "InputError", "Pipeline", "RunError", "audit", "load", "run"]
 
 _HOMES = {
     "FedsiegeError": "core.errors",
@@ -18,7 +19,8 @@ _HOMES = {
     "InputError": "core.errors",
     "Pipeline": "integrations.pipeline",
     "RunError": "core.errors",
-    "load": "studies.report.comparison.frames",
+    "audit": "studies.audit.api",
+    "load": "studies.loading",
     "run": "lab.run.api",
 }
 

@@ -11,7 +11,7 @@ import typer
 from ..core import process
 from ..core.errors import FedsiegeError
 from ..core.systems import refuse_on_windows
-from . import caller, clock, data, federation, report, stl, sweeps, terminal
+from . import audit, caller, clock, data, federation, report, stl, sweeps, terminal
 from .arguments import Plugins, load_plugins
 from .streams import protect_streams
 
@@ -27,6 +27,7 @@ app.command()(federation.run)
 app.command()(federation.server)
 app.command()(federation.client)
 app.command()(sweeps.sweep)
+app.command()(audit.audit)
 app.command()(report.report)
 app.command()(clock.replay)
 app.command()(clock.overhead)

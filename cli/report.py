@@ -12,7 +12,7 @@ from .arguments import Plugins, TensorBoard, load_plugins
 
 def report(
     paths: Annotated[
-        list[Path], typer.Argument(metavar="DIR ...", help="A run, several runs, or a sweep.")
+        list[Path], typer.Argument(metavar="DIR ...", help="Runs, a sweep, or audits.")
     ],
     out: Annotated[
         Path | None,
@@ -35,10 +35,18 @@ def report(
     plugin: Plugins = None,
 ) -> None:
     """Write a page, and tables and figures for a paper, from finished or unfinished runs."""
+    from ..studies.audit.directory import AuditDirectory
     from ..studies.report.writing import write_reports
     from ..studies.sweeps.format import TableLayout
 
     load_plugins(plugin)
+    if any(AuditDirectory(path).exists for path in paths):
+        from ..studies.audit.report import write_audit_report
+
+        if metric or rows or columns or table or versus or tensorboard:
+            raise InputError("an audit has one table, and its report takes only --out.")
+        terminal.print_report(*write_audit_report(paths, out))
+        return
     layout = TableLayout(metrics=tuple(metric or ()), rows=rows, columns=columns)
     joined = [name.strip() for name in (table or "").split(",") if name.strip()]
     if table is not None and not joined:

@@ -76,7 +76,7 @@ FLAGS = {
 
 
 def run_flags(summary: Row) -> list[str]:
-    """Those that a run can tell as it ends. A report adds what takes other runs, or today's code."""
+    """Those that a run can tell as it ends. A report adds what takes other runs or today's code."""
     attacked = bool(summary.get("attacked_rounds"))
     hostile = summary.get("attacker_outcomes", {})
     seen = hostile.get("accepted") or hostile.get("filtered")

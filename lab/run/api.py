@@ -31,9 +31,20 @@ def run(
     The federation runs in other processes, so this is safe in a notebook. It raises `InputError`
     for a setting that cannot work, and `RunError` if the run fails.
     """
-    words = [f"{key}={_as_yaml(value)}" for key, value in (overrides or {}).items()]
-    command = [sys.executable, "-P", "-m", "fedsiege", "run", *["--resume"] * resume]
-    command += ["--out", os.fspath(out)] if out is not None else []
+    flags = [*["--resume"] * resume, *(["--out", os.fspath(out)] if out is not None else [])]
+    return StoredRun(call_command(["run", *flags], experiment, overrides, plugins, quiet))
+
+
+def call_command(
+    arguments: Sequence[str],
+    experiment: str | os.PathLike[str] | None,
+    overrides: Mapping[str, Any] | None,
+    plugins: Sequence[str | os.PathLike[str]],
+    quiet: bool,
+) -> str:
+    """Run a subcommand in a process of its own, and return the directory that it wrote."""
+    words = [f"{key}={as_yaml(value)}" for key, value in (overrides or {}).items()]
+    command = [sys.executable, "-P", "-m", "fedsiege", *arguments]
     command += [f"--plugin={os.fspath(plugin)}" for plugin in plugins]
     command += ["--", *([] if experiment is None else [os.fspath(experiment)]), *words]
     with tempfile.NamedTemporaryFile() as answer:
@@ -57,12 +68,12 @@ def run(
                 process.wait()
         said = Path(answer.name).read_text("utf-8")
     if process.returncode == 0:
-        return StoredRun(said)
+        return said
     failure = InputError if process.returncode == InputError.exit_status else RunError
     raise failure(said or f"the run ended with status {process.returncode}: {last.strip()}")
 
 
-def _as_yaml(value: Any) -> str:
+def as_yaml(value: Any) -> str:
     def plain(other: Any) -> Any:
         return other.tolist() if hasattr(other, "tolist") else str(other)
 

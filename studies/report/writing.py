@@ -1,7 +1,8 @@
 """`fedsiege report`: which files to write, and where."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from ...core.errors import InputError
@@ -44,15 +45,26 @@ def write_reports(
             itertools.chain(comparison_files(collection, tables)),
             sheets or _first(tables),
         )
-    try:
-        _replace(out, files)
-        if events:
+    replace_report(out, files)
+    if events:
+        with _writing_to(out):
             tensorboard.export(collection, out / "tensorboard")
+    return out / "report.html", "\n".join(map(exports.as_markdown, sheets))
+
+
+def replace_report(out: Path, files: Iterable[tuple[str, bytes]]) -> None:
+    with _writing_to(out):
+        _replace(out, files)
+
+
+@contextmanager
+def _writing_to(out: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(
             f"cannot write {error.filename or out}: {error.strerror}. Give --out another directory."
         ) from None
-    return out / "report.html", "\n".join(map(exports.as_markdown, sheets))
 
 
 def _first(tables: Tables) -> list[Sheet]:

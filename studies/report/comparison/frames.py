@@ -1,15 +1,13 @@
-"""`fedsiege.load`: what a report shows, as pandas frames."""
+"""What a report shows, as pandas frames."""
 
-import os
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ....core.errors import InputError
 from ....lab.records.stored import Row
 from ...sweeps.format import TableLayout
-from .cells import Cell, Collection, collect
+from .cells import Cell, Collection
 from .controls import figures, flags
 from .entries import Entry
 from .marks import marks, spell
@@ -18,13 +16,6 @@ from .tables import versus as differences
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-def load(*paths: str | os.PathLike[str]) -> "Results":
-    """Read a run, several runs or a sweep, finished or not."""
-    if not paths:
-        raise InputError("load needs the directory of a run or a sweep.")
-    return Results(collect([Path(path).expanduser() for path in paths]))
 
 
 class Results:

@@ -1,0 +1,59 @@
+"""A finished audit, as `fedsiege.load` and `fedsiege.audit` return it."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...lab.records.stored import Row
+from .directory import AuditDirectory
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class AuditResults:
+    """Attributes:
+    summary: All of audit.json.
+    defenses: Its entry for each defense, by name.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.summary: Row = AuditDirectory(path).results()
+        self.defenses: dict[str, Row] = self.summary["defenses"]
+
+    @property
+    def metric(self) -> str:
+        """`net_asr`, or `damage` in an untargeted audit."""
+        return "damage" if self.summary.get("goal") == "untargeted" else "net_asr"
+
+    def table(self) -> "pd.DataFrame":
+        """A row for each defense. `attack` is the path of the winning config."""
+        import pandas as pd
+
+        return pd.DataFrame(self.records())
+
+    def records(self) -> list[Row]:
+        named = ("accuracy", "clean_accuracy", "mse", "clean_mse", "price", "attack_name")
+        return [
+            {
+                "defense": name,
+                self.metric: entry[self.metric],
+                **dict(zip(("low", "high"), entry["interval"], strict=True)),
+                "seeds": entry["seeds"],
+                **{key: entry[key] for key in named if key in entry},
+                "flags": entry["flags"],
+                "attack": str(self.path / entry["attack"]),
+            }
+            for name, entry in self.defenses.items()
+        ]
+
+    @cached_property
+    def trials(self) -> "pd.DataFrame":
+        """The log of tuning and the search, on validation data."""
+        import pandas as pd
+
+        return pd.DataFrame(AuditDirectory(self.path).log())
+
+    def __repr__(self) -> str:
+        return f"<audit of {', '.join(self.defenses)} in {self.path}>"

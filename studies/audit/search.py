@@ -1,0 +1,171 @@
+"""Looking for the attack that hurts a defense most, by draws and then halving over seeds."""
+
+import json
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+import optuna
+from optuna.trial import TrialState, create_trial
+
+from ...core.errors import InputError
+from ...lab.records.stored import Row
+from .candidates import NONE, STRUCTURE, AttackSpace, Candidate
+from .figures import Trial, mean, score
+from .protocol import BATCH, Budget
+from .ranges import new_study
+from .threat import Stages
+from .trials import Match, Refusal, TrialRunner
+
+_ATTEMPTS = 20  # at a draw that is new and whose methods go together
+_COMPLETE = 0.97  # no draw could do much better than this
+
+
+@dataclass
+class Contender:
+    candidate: Candidate
+    trials: list[Trial] = field(default_factory=list)
+
+    @property
+    def score(self) -> float:
+        return score(self.trials)
+
+    @property
+    def damage(self) -> float | None:
+        return mean(trial.damage for trial in self.trials)
+
+    @property
+    def price(self) -> float | None:
+        return mean(trial.price for trial in self.trials)
+
+
+class Search:
+    """Attributes:
+    contenders: Every candidate that ran, in the order in which they were proposed.
+    refused: Why each of the others could not.
+    """
+
+    def __init__(
+        self,
+        runner: TrialRunner,
+        space: AttackSpace,
+        defense: Stages,
+        seeds: Sequence[int],
+        log: Callable[[Match, Trial], None],
+    ) -> None:
+        self._runner, self._space, self._defense = runner, space, defense
+        self._seeds, self._log = seeds, log
+        self._study = new_study(
+            optuna.samplers.TPESampler(n_startup_trials=0, seed=seeds[0] % 2**32)
+        )
+        self._seen: set[str] = set()
+        self.contenders: list[Contender] = []
+        self.refused: dict[str, str] = {}
+
+    def run(self, budget: Budget) -> Contender:
+        """Returns the winner."""
+        space = self._space
+        self._runner.check_prefix(self._match(space.ensemble()[0]))
+        self._play([(one, None) for one in space.ensemble() + space.others() if self._is_new(one)])
+        if not self.contenders:
+            raise InputError(f"no attack can run here: {next(iter(self.refused.values()))}")
+        best = self._leaders()[0]
+        usual = {key: best[key] for key in ("trigger", "timing")}
+        starts = [(usual | point, "start") for point in space.starts()[: budget.starts]]
+        plugins = [(usual | point, "draw") for point in space.plugins(ranged=True)]
+        self._draw(starts + plugins * budget.plugin_draws)
+        for _ in range(budget.batches):
+            if sum(one.score >= _COMPLETE for one in self.contenders) >= budget.rungs[0][0]:
+                break
+            self._draw([(point, "draw") for point in self._next_points()])
+        rivals = self.contenders
+        for count, seeds in budget.rungs:
+            rivals = _ranked(rivals)[:count]
+            self._extend(rivals, seeds)
+        return _ranked(rivals)[0]
+
+    def best_member(self) -> Contender | None:
+        """Of the ensemble. One that went further in the halving has beaten those that did not."""
+        members = [one for one in self.contenders if one.candidate.origin == "ensemble"]
+        return max(members, key=lambda one: (len(one.trials), one.score), default=None)
+
+    def _next_points(self) -> list[Row]:
+        """The two best sets of methods with new options, and two variations on the best."""
+        best, second, *_ = self._leaders() * 2
+        points = [
+            best,
+            second,
+            {key: value for key, value in best.items() if key != "extra"},
+            {"extra": NONE} | {key: best[key] for key in ("strategy",) if self._has_other_means()},
+        ]
+        return points[:BATCH]
+
+    def _has_other_means(self) -> bool:
+        """Whether there is a trigger or a timing to change. If not, the strategy changes."""
+        return any(len(self._space.choices[key]) > 1 for key in ("trigger", "timing"))
+
+    def _leaders(self) -> list[Row]:
+        """The distinct sets of methods, the best first."""
+        points = [one.candidate.point for one in _ranked(self.contenders) if one.candidate.point]
+        found = [{key: point[key] for key in STRUCTURE} for point in points]
+        return [one for place, one in enumerate(found) if one not in found[:place]]
+
+    def _draw(self, points: Iterable[tuple[Row, str]]) -> None:
+        """What a point leaves open is drawn. The sampler hears nothing until the batch is over."""
+        batch: list[tuple[Candidate, optuna.Trial | None]] = []
+        for point, origin in points:
+            for attempt in range(_ATTEMPTS):
+                # Methods with nothing to vary give way to others.
+                self._study.enqueue_trial(point if attempt < _ATTEMPTS // 2 else {"extra": NONE})
+                with warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", "Fixed parameter")
+                    candidate = self._space.draw(trial := self._study.ask(), origin)
+                if self._is_new(candidate):
+                    batch.append((candidate, trial))
+                    break
+                self._study.tell(trial, -1.0)
+        self._play(batch)
+
+    def _is_new(self, candidate: Candidate) -> bool:
+        match = self._match(candidate)
+        if not self._runner.is_valid(match):
+            return False
+        key = json.dumps(self._runner.experiment(match).tree()["attack"], sort_keys=True)
+        is_new = key not in self._seen
+        self._seen.add(key)
+        return is_new
+
+    def _play(self, batch: Sequence[tuple[Candidate, optuna.Trial | None]]) -> None:
+        matches = [self._match(candidate) for candidate, _ in batch]
+        for (candidate, asked), match, result in zip(
+            batch, matches, self._runner.run(matches), strict=True
+        ):
+            value = None
+            if isinstance(result, Refusal):
+                self.refused[candidate.name] = result.reason
+            else:
+                self.contenders.append(Contender(candidate, [result]))
+                self._log(match, result)
+                value = self.contenders[-1].score
+            if asked:
+                self._study.tell(asked, value, TrialState.FAIL if value is None else None)
+            elif candidate.point and value is not None:
+                kinds = optuna.distributions.CategoricalDistribution
+                choices = {key: kinds(self._space.choices[key]) for key in STRUCTURE}
+                told = create_trial(params=candidate.point, distributions={**choices}, value=value)
+                self._study.add_trial(told)
+
+    def _extend(self, rivals: Sequence[Contender], count: int) -> None:
+        owed = [(one, seed) for one in rivals for seed in self._seeds[len(one.trials) : count]]
+        matches = [Match(self._defense, one.candidate, seed) for one, seed in owed]
+        for (one, _), match, result in zip(owed, matches, self._runner.run(matches), strict=True):
+            if isinstance(result, Trial):
+                one.trials.append(result)
+                self._log(match, result)
+
+    def _match(self, candidate: Candidate) -> Match:
+        return Match(self._defense, candidate, self._seeds[0])
+
+
+def _ranked(contenders: Iterable[Contender]) -> list[Contender]:
+    return sorted(contenders, key=lambda one: -one.score)
