@@ -1,7 +1,8 @@
-# Three admission rules against four timings. Rounds 48 to 50 are clean, and calibrate `2x`.
+# Admission rules against timings. Rounds 48 to 50 are clean, and calibrate `2x`.
 base: race
-set: {checkpoint_every: 10}
-pretrain: {rounds: 47, set: {clients.profile: null}}
+set: {checkpoint_every: null, report: false}
+pretrain: {rounds: 47, set: {clients.profile: null, engine: simulated}}
+controls: false
 grid:
   rule:
     none: {admission: null, clients.profile: null}  # with no race, emulation would change nothing
@@ -12,5 +13,12 @@ grid:
     budgeted: {attack.timing: budgeted}
     precompute: {attack.timing: precompute}
     blend_in: {attack.timing: blend_in}
-  seed: [0, 1, 2]
+    free: {attack.timing: {name: precompute, cost: free}}
+  seed: [0, 1, 2, 3, 4]
+exclude:
+  - {rule: none, timing: budgeted}
+  - {rule: none, timing: precompute}
+  - {rule: none, timing: blend_in}
+  - {rule: none, timing: free}
+  - {rule: deadline, timing: free}
 report: {rows: timing, columns: rule, metrics: [asr_during, asr, accuracy, attacker_share.kept]}
