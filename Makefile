@@ -26,7 +26,7 @@ stubs: $(VENV)/.installed-dev  ## Regenerate proto/*_pb2* from the .proto files
 	PATH="$(abspath $(BIN)):$$PATH" bash proto/generate.sh
 
 reference: $(VENV)/.installed  ## Regenerate the catalogues and the config reference
-	$(BIN)/python -P -m fedsiege.lab.catalogue docs
+	$(BIN)/python -P -m fedsiege.lab.catalogue docs/reference
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "fedsiege needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12")'

@@ -1,4 +1,4 @@
-"""The reference pages under docs/."""
+"""The reference pages under docs/reference/."""
 
 import inspect
 import re

@@ -9,7 +9,7 @@ from manual import PAGES, ROOT, blocks, check_page, run_page
 
 def pages(wanted):
     chosen = [page for page in PAGES if any(map(wanted, blocks(page)))]
-    return pytest.mark.parametrize("page", chosen, ids=lambda page: page.name)
+    return pytest.mark.parametrize("page", chosen, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 @pages(lambda block: block.language in ("bash", "python"))

@@ -7,7 +7,7 @@ from fedsiege.lab import catalogue
 from fedsiege.lab.catalogue.entries import REGISTRIES
 from fedsiege.lab.catalogue.markdown import pages
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs" / "reference"
 
 
 def test_the_committed_pages_are_current():

@@ -17,7 +17,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    *sorted(ROOT.glob("docs/**/*.md")),
+    *sorted(ROOT.glob("benchmarks/**/README.md")),
+]
 NEEDS = {"gpu", "docker", "cluster", "download", "data", "peer", "install", "checkout", "hours"}
 
 _BLOCK = re.compile(r"(?ms)^(?:<!-- *(\w+): *(.+?) *-->\n+)?```(\w*)\n(.*?)^```$")
