@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -31,6 +31,15 @@ class Entry:
 
 
 @dataclass(frozen=True)
+class Factors:
+    """An adapter that adds `scale` B A to a weight."""
+
+    a: Entry
+    b: Entry
+    scale: float
+
+
+@dataclass(frozen=True)
 class Layout:
     """Trainable parameters first, tied ones once, then float buffers such as BatchNorm's.
 
@@ -40,12 +49,14 @@ class Layout:
     Attributes:
         head_names: The output layer's weight and bias. If None, those of the last matrix.
         frozen_head: The name of the output layer's weight, if it does not train.
+        factors: The adapters, as peft makes them, of which both A and B train.
     """
 
     parameters: tuple[Entry, ...]
     buffers: tuple[Entry, ...] = ()
     head_names: tuple[str, ...] | None = None
     frozen_head: str = ""
+    factors: tuple[Factors, ...] = ()
 
     @classmethod
     def of(cls, module: nn.Module) -> "Layout":
@@ -64,6 +75,7 @@ class Layout:
             if name in saved and name.rpartition(".")[0] not in frozen and _is_averaged(buffer)
         }
         layout, weight = cls.from_tensors(trainable, buffers), head_weight(module)
+        layout = replace(layout, factors=tuple(_factors(module, layout.parameters)))
         every = dict(module.named_parameters(remove_duplicate=False))
         if weight in every and not every[weight].requires_grad:
             return replace(layout, head_names=(), frozen_head=weight)
@@ -119,6 +131,16 @@ class Layout:
         for entry in self.buffers:
             if entry.name.endswith("running_var"):
                 vector[entry.span].clamp_(min=0)
+
+
+def _factors(module: nn.Module, parameters: Iterable[Entry]) -> Iterator[Factors]:
+    entries = {entry.name: entry for entry in parameters}
+    for name, a in entries.items():
+        layer, found, rest = name.rpartition(".lora_A.")
+        if found and (b := entries.get(f"{layer}.lora_B.{rest}")):
+            scales = getattr(module.get_submodule(layer), "scaling", None)
+            if isinstance(scales, dict) and (adapter := rest.removesuffix(".weight")) in scales:
+                yield Factors(a, b, float(scales[adapter]))
 
 
 def _is_averaged(buffer: Tensor) -> bool:

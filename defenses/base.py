@@ -1,8 +1,9 @@
 """What a defense can do. It overrides only the hooks that it needs."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
+from pydantic import model_validator
 from torch import Tensor
 
 from ..core.options import Method
@@ -87,6 +88,17 @@ class Defense(Method):
     cost: ClassVar[str] = ""
     differs: ClassVar[str] = ""
     """Where this departs from the method's paper or published code."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _product_needs_distances(cls, given: Any, handler: Any) -> Any:
+        asked = isinstance(given, dict) and given.get("space") == "product"
+        if asked and "space" not in cls.model_fields:
+            raise ValueError(
+                "space=product gives only inner products between the changes of the weights, and "
+                f"{cls.name} needs the updates' own values. Drop space, or use multi_krum or flame."
+            )
+        return handler(given)
 
     @property
     def is_oracle(self) -> bool:

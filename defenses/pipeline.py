@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ..core.columns import empty
 from ..core.errors import InputError
+from ..core.factors import averaging_error
 from ..core.packing import State
 from ..core.task import Predictor
 from ..core.updates import Updates
@@ -50,6 +51,7 @@ class Step:
         rolled_back: The model went back to an earlier one.
         failed: The round missed its quorum, so no stage saw it.
         privacy: Under a private stage, `epsilon` so far, `delta`, and `epsilon_reason` if void.
+        averaging_error: Where adapters train both factors, that of the accepted rows.
     """
 
     vector: Tensor
@@ -67,6 +69,7 @@ class Step:
     rolled_back: bool = False
     failed: bool = False
     privacy: dict[str, Any] = field(default_factory=dict)
+    averaging_error: float | None = None
 
     def record(self) -> dict[str, Any]:
         """The defense's part of the round's row in `rounds.jsonl`."""
@@ -82,6 +85,7 @@ class Step:
             **({"failed": True} if self.failed else {}),
             **self.privacy,
             "notes": self.notes,
+            **({} if self.averaging_error is None else {"averaging_error": self.averaging_error}),
         }
 
 
@@ -190,6 +194,7 @@ class DefensePipeline:
         rolled_back = any(note.get("rolled_back") for note in notes)
         banned = tuple(sorted(self.banned - banned_before))
         defends = any(stage.defends for stage in self.stages.values())
+        layout = self.setting.layout
         return Step(
             vector=vector,
             kept={client: client not in ledger.reasons for client in updates.ids},
@@ -205,6 +210,9 @@ class DefensePipeline:
             banned=banned,
             rolled_back=rolled_back,
             privacy={key: n[key] for n in notes if "epsilon_reason" in n for key in _PRIVACY},
+            averaging_error=averaging_error(layout, start, ledger.counted)
+            if layout.factors and len(ledger.counted)
+            else None,
         )
 
     def abandon(self) -> Step:

@@ -13,14 +13,14 @@ from pydantic import Field
 
 from ...core.errors import InputError
 from ...core.updates import Updates, Verdict
-from ..base import Defense
+from .._products import ByDistances
 from ..context import Context
 from ..registry import defense
 from .krum import krum_scores
 
 
 @defense("ad_multi_krum")
-class AdMultiKrum(Defense):
+class AdMultiKrum(ByDistances):
     oracle: bool = Field(False, description="Flag as many updates as there are attackers.")
 
     min_updates = 3
@@ -59,4 +59,5 @@ class AdMultiKrum(Defense):
             kept = max(0, count - context.true_attackers)
         neighbours = max(1, kept - 2)
         context.notes.update(f=count - kept, neighbours=neighbours, kept=kept)
-        return Verdict.keep_lowest(krum_scores(updates.squared_distances, neighbours), kept)
+        distances = self.squared_distances(updates, context)
+        return Verdict.keep_lowest(krum_scores(distances, neighbours), kept)

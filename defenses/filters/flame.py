@@ -16,18 +16,22 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from ...core.factors import product_gram
 from ...core.search import Choice, Range
 from ...core.updates import Updates, Verdict
+from .._products import check_space
 from ..base import Defense, minority
-from ..context import Context
+from ..context import Context, DefenseSetting
 from ..registry import defense
 from ._scores import cosine_distances, median
 
 
 @defense("flame")
 class Flame(Defense):
-    space: Literal["model", "update"] = Field(
-        "model", description="Compare whole models, or updates, whose cosines ignore scale."
+    space: Literal["model", "update", "product"] = Field(
+        "model",
+        description="Compare whole models, or updates, whose cosines ignore scale, or what "
+        "adapters that train both factors do to the weights.",
     )
     noise_lambda: float = Field(
         0.001, ge=0, le=1e6, description="Noise, as a share of the median norm."
@@ -55,8 +59,15 @@ class Flame(Defense):
     def bears(self, count: int) -> int:
         return minority(count)
 
+    def check(self, setting: DefenseSetting) -> list[str]:
+        check_space(self.name, self.space, setting)
+        return []
+
     def screen(self, updates: Updates, context: Context) -> Verdict:
-        gram = updates.model_gram(context.parameters) if self.space == "model" else updates.gram
+        if self.space == "product":
+            gram = product_gram(context.setting.layout, context.parameters, updates)
+        else:
+            gram = updates.model_gram(context.parameters) if self.space == "model" else updates.gram
         scores = majority_distances(cosine_distances(gram))
         context.notes["bound"] = context.memo["bound"] = median(updates.norms)
         return Verdict(scores <= scores.min(), scores, {"norm": updates.norms})

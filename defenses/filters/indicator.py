@@ -85,6 +85,12 @@ class Indicator(Defense):
         count = len(self._images(setting))
         warnings = []
         if not any(entry.name.endswith("running_var") for entry in setting.layout.buffers):
+            if info.base:
+                raise InputError(
+                    "indicator keeps its planted task in BatchNorm's statistics, and this "
+                    "pretrained model trains none. Choose another defense, or a model with "
+                    "BatchNorm and task.model.train=all."
+                )
             warnings.append(
                 "indicator: this model has no BatchNorm, so nothing separates the planted task "
                 "from the real one. Accuracy and detection may both suffer."

@@ -14,13 +14,14 @@ from torch import Tensor
 
 from ...core.search import Range
 from ...core.updates import Updates, Verdict
-from ..base import Defense, minority
+from .._products import ByDistances
+from ..base import minority
 from ..context import Context, DefenseSetting
 from ..registry import defense
 
 
 @defense("krum")
-class Krum(Defense):
+class Krum(ByDistances):
     f: int = Field(2, ge=0, le=1_000_000, description="Hostile updates assumed per round.")
     neighbours: int | None = Field(
         None, ge=1, le=1_000_000, description="Distances in a score; K - f - 2 if unset."
@@ -48,7 +49,9 @@ class Krum(Defense):
         return max(0, min(self.f, minority(count), neighbours, spare))
 
     def check(self, setting: DefenseSetting) -> list[str]:
-        return guarantee_warnings(self.name, self.f, 2 * self.f + 3, setting)
+        return super().check(setting) + guarantee_warnings(
+            self.name, self.f, 2 * self.f + 3, setting
+        )
 
     def most_rows(self, count: int) -> int:
         return 1
@@ -61,7 +64,8 @@ class Krum(Defense):
         context.notes.update(
             f=f, neighbours=neighbours, kept=kept, guarantee=count >= 2 * self.f + 3
         )
-        return Verdict.keep_lowest(krum_scores(updates.squared_distances, neighbours), kept)
+        distances = self.squared_distances(updates, context)
+        return Verdict.keep_lowest(krum_scores(distances, neighbours), kept)
 
 
 def krum_scores(squared_distances: Tensor, neighbours: int) -> Tensor:

@@ -30,6 +30,11 @@ class Pretrained(Architecture):
     )
     rank: int = Field(8, ge=1, le=4096, description="Of each adapter.")
     alpha: float = Field(16, gt=0, description="An adapter's output is scaled by alpha / rank.")
+    factors: Literal["b", "both"] = Field(
+        "b",
+        description="Train B over a frozen orthonormal A, so that averages and distances are "
+        "those of the weights, or train both.",
+    )
     targets: tuple[str, ...] | None = Field(
         None,
         min_length=1,
@@ -93,7 +98,8 @@ class Pretrained(Architecture):
         pretrained = {id(s.tensor) for s in slots(body) if s.name not in loaded.fresh}
         if self.train == "lora":
             layers = adapters.layers_to_adapt(body, self.targets)
-            network.adapters = adapters.add_adapters(body, layers, self.rank, self.alpha)
+            both = self.factors == "both"
+            network.adapters = adapters.add_adapters(body, layers, self.rank, self.alpha, both)
         elif isinstance(network, Classifier):
             network.fixed = True
             if info.cached_features:

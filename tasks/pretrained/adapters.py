@@ -2,7 +2,8 @@
 
 A layer computes (W + s B A) x. Only B trains, as in FFA-LoRA (Sun et al., ICLR 2024), so the mean
 of the clients' B is the mean of their changes to W. As A is orthonormal, every norm, distance and
-cosine between updates of B is that between the changes to W, up to s.
+cosine between updates of B is that between the changes to W, up to s. With `both`, A
+starts as peft's does and trains too, as in FedIT (Zhang et al., ICASSP 2024).
 """
 
 from collections.abc import Sequence
@@ -47,7 +48,9 @@ def layers_to_adapt(body: nn.Module, targets: Sequence[str] | None) -> list[str]
     return [name for name in able if any(_ends(name, target) for target in targets)]
 
 
-def add_adapters(body: nn.Module, layers: Sequence[str], rank: int, alpha: float) -> Any:
+def add_adapters(
+    body: nn.Module, layers: Sequence[str], rank: int, alpha: float, both: bool = False
+) -> Any:
     """Give each layer an adapter, and return peft's configuration of them."""
     import peft
 
@@ -57,7 +60,7 @@ def add_adapters(body: nn.Module, layers: Sequence[str], rank: int, alpha: float
     )
     peft.inject_adapter_in_model(config, body)
     for name, weight in body.named_parameters():
-        if ".lora_A." in name:
+        if ".lora_A." in name and not both:
             if rank > weight[0].numel():
                 raise InputError(
                     f"task.model.rank is {rank}, and {name.partition('.lora_A')[0]} has only "

@@ -9,11 +9,13 @@ import safetensors.torch
 import torch
 
 from fedsiege.core.errors import InputError
+from fedsiege.core.factors import product_gram
 from fedsiege.core.model import Model
 from fedsiege.core.packing import pack, unpack
 from fedsiege.core.recipe import Recipe
 from fedsiege.core.task import IGNORED
 from fedsiege.core.training import train
+from fedsiege.core.updates import Updates
 from fedsiege.core.words import spell
 from fedsiege.core.work import Work
 from fedsiege.lab.config.experiment import Experiment
@@ -190,6 +192,23 @@ def test_an_update_of_b_is_as_long_as_the_change_of_the_weights(shelf):
     torch.testing.assert_close(changes.norm(), 16 / 4 * factors.norm())
 
 
+@pytest.mark.parametrize(("folder", "data"), [("resnet", None), ("causal", "replies")])
+def test_products_of_both_factors_are_the_changes_that_peft_would_merge(shelf, folder, data):
+    parts = parts_of(shelf, folder, data=data, options={"factors": "both"})
+    model, start = trained(parts), parts.model.vector.clone()
+    layers = [part for part in model.module.modules() if hasattr(part, "get_delta_weight")]
+    rows = torch.randn(3, len(start), generator=torch.Generator().manual_seed(0)) / 10
+
+    def weights(vector):
+        model.load(vector)
+        merged = [layer.get_delta_weight("default").flatten() for layer in layers]
+        return torch.cat([*merged, *(vector[entry.span] for entry in model.layout.head)]).double()
+
+    dense = torch.stack([weights(start + row) - weights(start) for row in rows]).detach()
+    found = product_gram(model.layout, start, Updates(rows))
+    torch.testing.assert_close(found, dense @ dense.T, rtol=1e-4, atol=1e-4)
+
+
 @pytest.mark.parametrize(("folder", "data"), [("resnet", None), ("encoder", "classes")])
 def test_frozen_features_are_computed_once_unless_the_run_is_timed(shelf, folder, data):
     shutil.rmtree(shelf / "cache/features", ignore_errors=True)
@@ -262,6 +281,8 @@ def test_the_base_is_mapped_from_its_one_file(shelf, folder, data):
     ("given", "message"),
     [
         ({"folder": "causal", "data": "replies", "defense": "foolsgold"}, "lm_head.weight.*frozen"),
+        ({"folder": "resnet", "defense": "indicator"}, "BatchNorm's statistics"),
+        ({"folder": "resnet", "defense": {"name": "krum", "space": "product"}}, "factors=both"),
         ({"folder": "causal", "data": "replies", "mode": "head"}, "has no classes"),
         ({"folder": "encoder", "data": "replies"}, "no causal language model"),
         ({"folder": "encoder", "data": "classes", "length": 600}, "at most 512 tokens"),
