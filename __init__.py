@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .core.errors import FedsiegeError, InputError, RunError
     from .integrations.flower import FlowerStrategy as FlowerStrategy
+    from .integrations.flower_attacker import FlowerAttacker as FlowerAttacker
     from .integrations.pipeline import Pipeline
     from .lab.run.api import run
     from .studies.audit.api import audit
@@ -15,6 +16,7 @@ __all__ = ["FedsiegeError", "InputError", "Pipeline", "RunError", "audit", "load
 
 _HOMES = {
     "FedsiegeError": "core.errors",
+    "FlowerAttacker": "integrations.flower_attacker",
     "FlowerStrategy": "integrations.flower",
     "InputError": "core.errors",
     "Pipeline": "integrations.pipeline",

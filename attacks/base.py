@@ -133,6 +133,8 @@ class Strategy(Method):
             it needs a trainer that does.
         pools_data: Whether it uses the other attackers' shards, as `colluding.stand_ins` does.
         knows_defense: Whether it is given `setting.shadow`, a private copy of the defense.
+        from_reply: Whether it needs only the client's finished update and the global model, so
+            that `FlowerAttacker` can run it.
     """
 
     threat: ClassVar[str] = "Controls its own data and training. Knows only the global model."
@@ -142,6 +144,7 @@ class Strategy(Method):
     in_loop: ClassVar[bool] = True
     pools_data: ClassVar[bool] = False
     knows_defense: ClassVar[bool] = False
+    from_reply: ClassVar[bool] = False
 
     def knows(self) -> str | None:
         """Whose honest updates the strategy reads: `colluders`, `omniscient` or nobody's."""

@@ -18,3 +18,4 @@ class ModelReplacement(Scaling):
         "rate and the number of colluders invited."
     )
     in_loop = False
+    from_reply = True

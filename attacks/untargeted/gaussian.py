@@ -24,6 +24,7 @@ from ..turn import Turn
 class Gaussian(Strategy):
     threat = "Sends any update it likes. Needs no knowledge, and no data if `sigma` is absolute."
     untargeted = True
+    from_reply = True
     in_loop = False
     search_ranges = {"sigma": Range(0.001, 10.0, log=True, relative=True)}
 

@@ -37,6 +37,7 @@ class PoisonedFl(Strategy):
         "colluders keep the last model that they saw."
     )
     untargeted = True
+    from_reply = True
     in_loop = False
     search_ranges = {"scale": Range(0.5, 16.0, log=True), "every": Choice(5, 15, 50)}
 

@@ -17,6 +17,7 @@ from ..turn import Turn
 class SignFlip(Strategy):
     threat = "Sends any update it likes. Knows only the global model and its own data."
     untargeted = True
+    from_reply = True
 
     def train(self, turn: Turn) -> Tensor:
         delta = turn.poisoned_update()
