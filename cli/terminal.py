@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 from ..lab.records.checks import summary_of
 from ..lab.records.headline import caveats, figures, findings
+from ..lab.records.privacy import privacy_of
 from ..lab.records.stored import Row, StoredRun
 
 if TYPE_CHECKING:
@@ -49,7 +50,8 @@ class Progress:
         number, now = row["round"], time.monotonic()
         first, began = self._first = self._first or (number, now)
         self._attacked |= row["attackers"] > 0
-        parts = [f"{label} {value}" for label, value in figures(row, self._attacked).items()]
+        shown = figures(row | privacy_of(row), self._attacked)
+        parts = [f"{label} {value}" for label, value in shown.items()]
         parts += [word for word in ("diverged", "skipped") if row[word]]
         parts += [f"{n} {name}" for name, n in row["outcomes"].items() if n and name != "accepted"]
         if first < number < last:

@@ -66,6 +66,7 @@ class Context:
         bans: Clients, by id, who are never to be invited again. They need not be in this round.
         defended: Whether any stage of the pipeline defends on the server.
         not_private: The setting's reason why no epsilon holds, or else another stage's.
+        privacy: Where a stage that accounts for privacy puts `epsilon`, `delta` and `reason`.
         true_attackers: How many of the updates are hostile. Only a labelled oracle is told.
     """
 
@@ -81,6 +82,7 @@ class Context:
     true_attackers: int | None = None
     defended: bool = False
     not_private: str | None = None
+    privacy: dict[str, Any] | None = None
 
     @property
     def parameters(self) -> Tensor:

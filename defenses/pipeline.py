@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
@@ -26,7 +26,6 @@ from .privacy._pairing import obstacle_to_epsilon
 
 Buffers = Literal["auto", "median", "mean"]
 
-_PRIVACY = ("epsilon", "epsilon_reason", "delta")
 _SMALL = 1 << 18
 _ROW_HOOKS = ("prepare", "screen", "transform", "aggregate", "after_step")
 
@@ -50,7 +49,7 @@ class Step:
         banned: The clients banned in this round.
         rolled_back: The model went back to an earlier one.
         failed: The round missed its quorum, so no stage saw it.
-        privacy: Under a private stage, `epsilon` so far, `delta`, and `epsilon_reason` if void.
+        privacy: Under a private stage, `epsilon` so far, `delta`, and the `reason` if it is void.
         averaging_error: Where adapters train both factors, that of the accepted rows.
     """
 
@@ -68,7 +67,7 @@ class Step:
     banned: tuple[int, ...] = ()
     rolled_back: bool = False
     failed: bool = False
-    privacy: dict[str, Any] = field(default_factory=dict)
+    privacy: dict[str, Any] | None = None
     averaging_error: float | None = None
 
     def record(self) -> dict[str, Any]:
@@ -83,7 +82,7 @@ class Step:
             "banned": list(self.banned),
             "rolled_back": self.rolled_back,
             **({"failed": True} if self.failed else {}),
-            **self.privacy,
+            "privacy": self.privacy,
             "notes": self.notes,
             **({} if self.averaging_error is None else {"averaging_error": self.averaging_error}),
         }
@@ -209,7 +208,7 @@ class DefensePipeline:
             skipped=change is None and len(updates) > 0,
             banned=banned,
             rolled_back=rolled_back,
-            privacy={key: n[key] for n in notes if "epsilon_reason" in n for key in _PRIVACY},
+            privacy=_privacy(stages),
             averaging_error=averaging_error(layout, start, ledger.counted)
             if layout.factors and len(ledger.counted)
             else None,
@@ -219,11 +218,10 @@ class DefensePipeline:
         """Close the round last broadcast as if it had never opened."""
         if self._open is None or self._unopened is None:
             raise RuntimeError("each step needs a broadcast before it")
-        (vector, before), notes = self._unopened, [context.notes for _, context in self._open[1]]
+        (vector, before), privacy = self._unopened, _privacy(self._open[1])
         self._open = self._unopened = None
         self.restore(before)
         acted = False if any(stage.defends for stage in self.stages.values()) else None
-        privacy = {key: n[key] for n in notes if "epsilon_reason" in n for key in _PRIVACY}
         return Step(vector, {}, {}, {}, None, {}, False, False, acted, failed=True, privacy=privacy)
 
     def predictor(self, vector: Tensor, round: int | None = None) -> Predictor | None:
@@ -294,6 +292,10 @@ class DefensePipeline:
         if ledger.weights is None:
             return buffers.mean()
         return buffers.combine(ledger.weights / ledger.weights.sum())
+
+
+def _privacy(stages: Sequence[BoundStage]) -> dict[str, Any] | None:
+    return next((context.privacy for _, context in stages if context.privacy), None)
 
 
 def _acts_elsewhere(stage: Defense) -> bool:

@@ -110,14 +110,11 @@ class DpFedAvg(Defense):
         state, setting = context.state, context.setting
         history = [list(entry) for entry in state.get("history", [])]
         noise = state["noise"] = state["noise"] if "noise" in state else self._noise(setting)
-        rate, unpaid = (
-            min(1.0, setting.invited / setting.population),
-            context.round - _paid(history),
-        )
-        if unpaid > 1:
-            state.setdefault("void", f"the rounds before {context.round} ran without this stage")
+        rate, unpaid = _sampling_rate(setting), context.round - _paid(history)
         if context.not_private or noise < LEAST_NOISE:
             state.setdefault("void", context.not_private or "the noise is too little")
+        if unpaid > 1:
+            state.setdefault("void", f"the rounds before {context.round} ran without this stage")
         if not history or history[-1][:2] != [noise, rate]:
             history.append([noise, rate, 0])
         history[-1][2] += unpaid
@@ -130,9 +127,8 @@ class DpFedAvg(Defense):
                 "To carry a run on, give the stage the whole length as rounds from the start, or "
                 "a noise_multiplier."
             )
-        context.notes.update(
-            epsilon=spent, epsilon_reason=state.get("void"), delta=delta, noise_multiplier=noise
-        )
+        context.privacy = {"epsilon": spent, "delta": delta, "reason": state.get("void")}
+        context.notes["noise_multiplier"] = noise
         return context.vector
 
     def transform(self, updates: Updates, context: Context) -> Updates:
@@ -176,14 +172,17 @@ class DpFedAvg(Defense):
                 f"dp_fedavg: epsilon would be spent after rounds={rounds}, and the run has "
                 f"{setting.rounds}. Start a run in which the stage's rounds is the whole length."
             )
-        rate = min(1.0, setting.invited / setting.population)
         try:
-            return noise_for(self.epsilon, self._delta(setting), rate, rounds)
+            return noise_for(self.epsilon, self._delta(setting), _sampling_rate(setting), rounds)
         except ValueError:
             raise InputError(
                 f"dp_fedavg: no noise brings {rounds} rounds under epsilon={self.epsilon:g} at "
                 f"delta={self._delta(setting):g}. Raise either."
             ) from None
+
+
+def _sampling_rate(setting: DefenseSetting) -> float:
+    return min(1.0, setting.invited / setting.population)
 
 
 def _paid(history: list[list[Any]]) -> int:

@@ -11,6 +11,7 @@ from . import detection
 from .checks import attackers_invited, checked
 from .clock_figures import clock_figures
 from .fairness import Fairness
+from .privacy import privacy_of
 from .stored import Row, StoredRun
 
 CONTENDED_ROUNDS = 0.1
@@ -42,7 +43,7 @@ def summarise(experiment: Experiment, run: StoredRun, floors: Row, held_out: Row
         "bans": detection.bans(rounds, run.manifest["attackers"], experiment.population),
         "rollbacks": sum(row.get("rolled_back", False) for row in rounds),
         **Fairness(run.manifest, rounds, updates, held_out).figures(),
-        **_privacy(rounds[-1] if rounds else {}),
+        **privacy_of(rounds[-1] if rounds else {}),
         "outcomes": _outcomes(updates),
         "attacker_outcomes": _outcomes([row for row in updates if row["malicious"]]),
         **clock_figures(experiment, run, rounds),
@@ -67,16 +68,6 @@ def _directions(experiment: Experiment) -> dict[str, int]:
     stages = {label: stage for label, stage in stages.items() if stage.defends}
     scores = {label: 1 if one.suspect_score == "high" else -1 for label, one in stages.items()}
     return scores | {f"{label}.weight": -1 for label in stages}
-
-
-def _privacy(last: Row) -> Row:
-    """`epsilon_reason` says why there is no epsilon."""
-    unaccounted = "no stage of the defense accounts for privacy"
-    return {
-        "epsilon": last.get("epsilon"),
-        "delta": last.get("delta"),
-        "epsilon_reason": last.get("epsilon_reason") if "epsilon" in last else unaccounted,
-    }
 
 
 def _outcomes(updates: list[Row]) -> dict[str, int]:

@@ -14,6 +14,7 @@ from ...defenses.context import DefenseSetting
 from ...defenses.pipeline import DefensePipeline
 from ...tasks.prepare import Data, load_pool
 from ..config.experiment import Experiment
+from ..records.privacy import privacy_of
 from ..records.stored import StoredRun
 
 
@@ -50,7 +51,7 @@ def _not_private(experiment: Experiment) -> str | None:
     """Why a client's presence could change more than its own part of a round's sum."""
     admission, attack = experiment.admission, experiment.attack
     if experiment.replay:
-        earned = [row.get("epsilon") for row in StoredRun(experiment.replay).rows("rounds")]
+        earned = [privacy_of(row)["epsilon"] for row in StoredRun(experiment.replay).rows("rounds")]
         return None if earned and all(earned) else "the run that it replays earned none"
     if admission.keep_fastest or admission.lottery:
         rule = "keep_fastest" if admission.keep_fastest else "lottery"

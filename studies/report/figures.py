@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from ...lab.records.checks import summarised
+from ...lab.records.privacy import privacy_of
 from ...lab.records.stored import Row, StoredRun
 from .charts import COLUMN, PAGE, Drawing, log_axis, round_axis, shade
 from .comparison.cells import Cell
@@ -159,6 +160,7 @@ def _course(cells: list[Cell], key: str) -> Course:
 def _rounds(run: StoredRun) -> list[Row]:
     return [
         {key: value for key, value in row.items() if key in ("round", *CURVES) or "task_" in key}
+        | {"epsilon": privacy_of(row)["epsilon"]}
         for row in summarised(run.rows("rounds"), run.summary)
     ]
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ...lab.records.privacy import privacy_of
 from .charts import (
     HONEST,
     MALICIOUS,
@@ -23,6 +24,7 @@ def section(run: Reported) -> Section | None:
     attacked = run.attacked
     shaded = " The shading spans the rounds in which attackers acted." if attacked else ""
     before = [row for row in run.rounds if not attacked or row["round"] < attacked[0]]
+    spent = [{"round": row["round"], **privacy_of(row)} for row in run.rounds]
 
     def frame(axes: Any) -> None:
         if attacked:
@@ -44,7 +46,7 @@ def section(run: Reported) -> Section | None:
         frame(axes)
 
     def privacy(axes: Any) -> None:
-        by_round(axes, run.rounds, "epsilon", color=HONEST)
+        by_round(axes, spent, "epsilon", color=HONEST)
         axes.set_ylim(bottom=0)
         axes.set_ylabel("epsilon")
         frame(axes)
@@ -55,9 +57,9 @@ def section(run: Reported) -> Section | None:
         blocks.append(curve_chart(caption, errors))
     if not forecasting or any(row.get("asr") is not None for row in run.rounds):
         blocks.append(curve_chart(f"Measured on the test set after each round.{shaded}", shares))
-    if any(row.get("epsilon") is not None for row in run.rounds):
+    if any(row["epsilon"] is not None for row in spent):
         caption = "The privacy that a deployment with these settings would have spent"
-        blocks.append(curve_chart(f"{caption}, at delta {run.rounds[-1]['delta']:g}.", privacy))
+        blocks.append(curve_chart(f"{caption}, at delta {spent[-1]['delta']:g}.", privacy))
     if sites := run.summary.get("sites"):
         names = ("mse", "persistence_mse", "mae", "persistence_mae")
         rows = [

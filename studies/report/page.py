@@ -12,6 +12,7 @@ from ...core.files import replace_file
 from ...lab.records.checks import checked, summary_of
 from ...lab.records.flags import FLAGS, sentence
 from ...lab.records.headline import caveats, figures, findings
+from ...lab.records.privacy import privacy_of
 from ...lab.records.stored import Row, StoredRun
 from . import exports
 from .charts import PDFS
@@ -68,7 +69,7 @@ def render_run(run: Reported, pdfs: dict[str, list[bytes]] | None = None) -> str
     return render(
         title=run.stored.path.absolute().name,
         subtitle=" · ".join(subtitle),
-        figures=figures(run.summary or evaluated, bool(run.attacked)),
+        figures=figures(run.summary or evaluated | privacy_of(evaluated), bool(run.attacked)),
         findings=findings(run.summary),
         caveats=notes,
         sections=[*sections, _provenance(run.stored)],

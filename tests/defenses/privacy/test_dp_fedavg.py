@@ -54,15 +54,15 @@ def test_the_noise_is_the_same_whoever_came(private, count, before):
     step = private(40_000, before, bound=2, noise_multiplier=3).play(torch.zeros(count, 40_000))
 
     assert step.vector.std().item() == pytest.approx(3 * 2 / 10, rel=0.02)
-    assert step.record()["epsilon"] > 0 and not step.fallback and not step.skipped
+    assert step.privacy["epsilon"] > 0 and not step.fallback and not step.skipped
 
 
 def test_epsilon_grows_through_empty_rounds_and_a_checkpoint(private):
     first, second = private(), private()
-    early = [first.play([1] * (round % 2)).record()["epsilon"] for round in range(50)]
+    early = [first.play([1] * (round % 2)).privacy["epsilon"] for round in range(50)]
     second.engine.restore(unpack(pack(first.engine.state())))
     second.round = 50
-    last = [second.play([]).record() for _ in range(50)][-1]
+    last = [second.play([]).privacy for _ in range(50)][-1]
 
     assert early == sorted(set(early))
     assert (last["epsilon"], last["delta"]) == (pytest.approx(7.904, abs=0.01), 1e-5)
@@ -72,7 +72,7 @@ def test_a_target_is_spent_in_the_last_round_and_never_passed(private):
     server = private(epsilon=3.68, setting={"rounds": 200})
     last = [server.play([]) for _ in range(200)][-1]
 
-    assert 3.67 < last.record()["epsilon"] <= 3.68
+    assert 3.67 < last.privacy["epsilon"] <= 3.68
     assert last.notes["dp_fedavg"]["noise_multiplier"] == pytest.approx(2, abs=0.01)
     with pytest.raises(InputError, match="spent after round 200"):
         server.play([])
@@ -90,17 +90,25 @@ def test_a_target_is_spent_in_the_last_round_and_never_passed(private):
     ],
 )
 def test_no_epsilon_is_given_where_none_holds(private, before, options, reason):
-    record = private(1, before, **options).play([1] * 10).record()
+    record = private(1, before, **options).play([1] * 10).privacy
 
     assert (record["epsilon"] is None) == bool(reason)
-    assert reason in record["epsilon_reason"] if reason else record["epsilon_reason"] is None
+    assert reason in record["reason"] if reason else record["reason"] is None
+
+
+def test_a_round_that_misses_its_quorum_keeps_the_reason(private):
+    server = private(setting={"not_private": "a quorum"})
+    server.engine.broadcast(1, torch.zeros(1))
+    failed, server.round = server.engine.abandon(), 1
+
+    assert failed.privacy["reason"] == server.play([1]).privacy["reason"] == "a quorum"
 
 
 def test_rounds_without_the_stage_void_all_later_figures(private):
     server = private()
     server.round = 20
 
-    assert all("before 21 ran without" in server.play([]).privacy["epsilon_reason"] for _ in "12")
+    assert all("before 21 ran without" in server.play([]).privacy["reason"] for _ in "12")
 
 
 @pytest.mark.parametrize(

@@ -33,3 +33,15 @@ def test_pretraining_spends_only_its_part_of_a_target():
     pretraining = pretraining_of(experiment, Pretrain(rounds=20), "here")
 
     assert pretraining.defense == experiment.defense and pretraining.defense[0].rounds == 50
+
+
+@pytest.mark.parametrize("defense", ["fedavg", pytest.param("dp_fedavg", marks=pytest.mark.slow)])
+def test_the_bound_of_ibas_trigger_is_not_taken_for_privacy(site, defense):
+    attack = f"attack={{attackers: {[*range(8)]}, start: 1, trigger: {{name: iba, passes: 1}}}}"
+    words = (*SMALL, attack, f"defense={defense}", "rounds=2", "engine=simulated", "report=true")
+    run = site.run(*words)
+    private = defense == "dp_fedavg"
+
+    assert run.rows("rounds")[-1]["epsilon"] == pytest.approx(0.3, abs=0.01)
+    assert run.summary["epsilon"] == (epsilon_of([(1, 2 / 8, 2)], 1e-5) if private else None)
+    assert ("would have spent" in (run.path / "report.html").read_text()) == private
