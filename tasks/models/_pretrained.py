@@ -104,7 +104,7 @@ class Pretrained(Architecture):
             network.fixed = True
             if info.cached_features:
                 subject = digest, self.name, self.revision, self.size, info.input_shape
-                network.cache = FeatureCache(repr((*subject, info.mean, info.std)))
+                network.cache = FeatureCache(repr((*subject, info.mean, info.std, network.block)))
         mark_base(network, {slot.name for slot in slots(network) if id(slot.tensor) in pretrained})
         return network.train()
 

@@ -14,6 +14,7 @@ from ...core.task import TaskInfo
 from .features import FeatureCache
 
 _BLOCK = 8
+_PIXELS_IN_A_BLOCK = 32 * 96**2
 _NEVER = -1e4
 
 
@@ -46,6 +47,7 @@ class Classifier(Network):
     Attributes:
         place: The name that the head has in the library's model.
         fixed: Nothing in the body trains, so it runs without dropout.
+        block: How many rows a fixed body takes at once on a CPU.
     """
 
     def __init__(self, loaded: Loaded, info: TaskInfo) -> None:
@@ -58,7 +60,7 @@ class Classifier(Network):
             )
         self.body.set_submodule(loaded.head, nn.Identity())
         self.head = nn.Linear(old.in_features, info.classes, bias=old.bias is not None)
-        self.place, self.fixed = loaded.head, False
+        self.place, self.fixed, self.block = loaded.head, False, _BLOCK
         self.cache: FeatureCache | None = None
 
     def train(self, mode: bool = True) -> Self:
@@ -90,7 +92,7 @@ class Classifier(Network):
 
     def _in_blocks(self, inputs: Tensor) -> Tensor:
         places, parts = [], []
-        size = _BLOCK * (8 if inputs.is_cuda else 1)
+        size = 8 * _BLOCK if inputs.is_cuda else self.block
         for rows, alike in self.alike(inputs):
             places.append(rows)
             for block in alike.split(size):
@@ -124,6 +126,8 @@ class ImageClassifier(Classifier):
         self.scale = nn.Buffer(std / own_std, persistent=False)
         self.shift = nn.Buffer((mean - own_mean) / own_std, persistent=False)
         self.pixels, self.order = pixels, ChannelsLast()
+        # On a few small images, most of the time goes to laying out the weights.
+        self.block = min(4 * _BLOCK, max(_BLOCK, _PIXELS_IN_A_BLOCK // pixels.size**2))
 
     def run(self, inputs: Tensor) -> Tensor:
         images = functional.interpolate(
