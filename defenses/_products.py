@@ -47,3 +47,8 @@ def check_space(name: str, space: str, setting: DefenseSetting) -> None:
             "none, so its updates already measure the change of the weights. Drop space, or set "
             "task.model.factors=both."
         )
+    if space == "product" and setting.asynchronous:
+        raise InputError(
+            f"{name}: space=product multiplies out the factors of one model, and asynchronous "
+            "updates are made on several. Drop space, or set asynchronous=null."
+        )

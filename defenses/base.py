@@ -1,5 +1,6 @@
 """What a defense can do. It overrides only the hooks that it needs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
@@ -82,6 +83,10 @@ class Defense(Method):
     """Whether `prepare` gives sums, which are all that the other stages may see."""
     needs_single_updates: ClassVar[str] = ""
     """Why it cannot work on the means of groups, if its hooks do not show it: "it ..."."""
+    knows_bases: ClassVar[bool] = False
+    """Whether it allows for rows that were made on older models, which `context.bases` gives. In
+    asynchronous training, a stage that could see the global model beside its rows is refused
+    unless its own class sets this."""
     stand_in: ClassVar[str | None] = None
     """The argument of `aggregate()` that replaces its needs. It arrives in `context.memo`."""
     assumes: ClassVar[str] = ""
@@ -159,6 +164,10 @@ class Defense(Method):
     def client_recipe(self, recipe: Recipe) -> Recipe:
         """The recipe that its hook trains with. The server allows clients that many steps."""
         return recipe
+
+    def waits_for_more(self, clients: Sequence[int], context: Context) -> bool:
+        """In asynchronous training: whether a buffer with these senders is not to be stepped on."""
+        return False
 
     def prepare(self, updates: Updates, context: Context) -> Updates:
         """Rescale the rows before any stage judges them."""

@@ -8,12 +8,14 @@ import torch
 from torch import Tensor
 
 from ..core import seeds
+from ..core.errors import InputError
 from ..core.layout import Layout
 from ..core.model import Model
 from ..core.packing import State
 from ..core.recipe import Recipe
 from ..core.task import Shard, Task
 from ..core.updates import Updates
+from .staleness import Staleness
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class DefenseSetting:
         load_pool: Given a dataset's name and a path or None, its training images as raw inputs,
             fitted to this task's input shape, at most as many as the third argument asks for.
         not_private: Why the way that clients are drawn and admitted earns no epsilon, if so.
+        asynchronous: Whether a step's updates may have been made on different models.
     """
 
     layout: Layout
@@ -48,6 +51,7 @@ class DefenseSetting:
     root: Shard | None = None
     load_pool: Callable[[str, str | None, int], Tensor] | None = None
     not_private: str | None = "nothing shows that the clients were drawn by Poisson sampling"
+    asynchronous: bool = False
 
 
 @dataclass
@@ -68,6 +72,7 @@ class Context:
         not_private: The setting's reason why no epsilon holds, or else another stage's.
         privacy: Where a stage that accounts for privacy puts `epsilon`, `delta` and `reason`.
         true_attackers: How many of the updates are hostile. Only a labelled oracle is told.
+        staleness: In an asynchronous step, each client's base and weight.
     """
 
     setting: DefenseSetting
@@ -83,11 +88,35 @@ class Context:
     defended: bool = False
     not_private: str | None = None
     privacy: dict[str, Any] | None = None
+    staleness: Staleness | None = None
 
     @property
     def parameters(self) -> Tensor:
         """w, the trainable part of the broadcast model."""
         return self.vector[: self.setting.layout.trainable]
+
+    def bases(self, updates: Updates) -> list[Tensor]:
+        """The whole vector that each row is a change of. Their sum is the client's model."""
+        if self.staleness is None:
+            return [self.vector] * len(updates)
+        if self.staleness.applied is not None:
+            raise InputError(
+                f"{self.stage} needs each client's model, but in asynchronous training the rows "
+                "have been weighted for their age before they are mixed or combined. Put it before "
+                "any stage that mixes, or set asynchronous=null."
+            )
+        return [self.staleness.bases[client].to(self.setting.device) for client in updates.ids]
+
+    def model_gram(self, updates: Updates) -> Tensor:
+        """Inner products between the clients' models."""
+        bases, width = self.bases(updates), self.setting.layout.trainable
+        distinct = {id(base): base[:width] for base in bases}
+        if len(distinct) == 1:
+            return updates.model_gram(bases[0][:width])
+        own = [list(distinct).index(id(base)) for base in bases]
+        along = torch.stack([updates.dot(base) for base in distinct.values()])[own]
+        between = Updates(torch.stack(list(distinct.values()))).gram[own][:, own]
+        return updates.gram + (along + along.T) + between
 
     def score(self, name: str, updates: Updates, values: Tensor) -> None:
         """Record a figure for each row's client. Mixed rows have no client, so nothing is kept."""
@@ -99,3 +128,23 @@ class Context:
 
     def generator(self, *purpose: int | str, device: torch.device | str = "cpu") -> torch.Generator:
         return seeds.generator(self.seed(*purpose), device=device)
+
+
+class BlindContext(Context):
+    """For a stage that might take the global model plus a row to be the client's model."""
+
+    @property
+    def vector(self) -> Tensor:
+        raise InputError(not_for_buffers(self.stage, "reads the global model beside the updates"))
+
+    @vector.setter
+    def vector(self, vector: Tensor) -> None:
+        """It is not kept."""
+
+
+def not_for_buffers(stage: str, reason: str) -> str:
+    return (
+        f"{stage} {reason}, and has no stated meaning for updates that were made on older models. "
+        "Choose another defense, or set asynchronous=null. A plugin can take each client's base "
+        "from context.bases(updates), and then set knows_bases = True."
+    )

@@ -12,6 +12,7 @@ from .aggregators._order import column_median
 from .base import Aggregate, Defense
 from .context import Context
 from .effect import Effect
+from .staleness import Staleness
 
 BoundStage = tuple[Defense, Context]
 
@@ -40,6 +41,7 @@ class RoundLedger:
     fallback: str | None = None
     judged: bool = False
     obeying: Collection[int] = ()
+    staleness: Staleness | None = None
     effect: Effect = field(default_factory=lambda: Effect(acted=True))
 
     def __post_init__(self) -> None:
@@ -65,6 +67,7 @@ class RoundLedger:
         for stage, context in stages:
             if stage.hides_rows:
                 self._clip_in_clients(stage, context, stages)
+                self._damp()
             given = self.rows
             self._advance(stage.prepare(given, context), f"{context.stage}: rejected")
             self.effect.see_rows(stage, given, self.rows)
@@ -81,12 +84,15 @@ class RoundLedger:
             if (verdict := stage.screen(self.rows, context)) is not None:
                 self._apply(verdict, context.stage)
                 self.effect.acted |= stage.defends and not bool(verdict.keep.all())
+            if stage.mixes:
+                self._damp()
             if len(given := self.rows):
                 self._advance(stage.transform(given, context), f"{context.stage}: rejected")
                 self.effect.see_rows(stage, given, self.rows)
             if not len(self.rows):
                 self._reject_all(f"{context.stage}: kept no row")
                 return None
+        self._damp()
         return self._aggregate(stages)
 
     def record(self, name: str, values: Mapping[int, float]) -> None:
@@ -94,6 +100,10 @@ class RoundLedger:
         for client, value in values.items():
             if math.isfinite(value):
                 self.scores.setdefault(client, {})[name] = float(value)
+
+    def _damp(self) -> None:
+        if self.staleness and self.staleness.applied is None:
+            self.rows = self.counted = self.staleness.damp(self.rows)
 
     def _clip_in_clients(
         self, hider: Defense, context: Context, stages: Sequence[BoundStage]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -19,10 +19,11 @@ from ..core.updates import Updates
 from . import startup
 from .base import SERVER_HOOKS, Defense
 from .breakdown import hostile_borne, median_of_buffers
-from .context import Context, DefenseSetting
+from .context import BlindContext, Context, DefenseSetting
 from .effect import Effect
 from .ledger import BoundStage, RoundLedger
 from .privacy._pairing import obstacle_to_epsilon
+from .staleness import Staleness
 
 Buffers = Literal["auto", "median", "mean"]
 
@@ -158,7 +159,18 @@ class DefensePipeline:
         self._open = vector, stages
         return vector, extras
 
-    def step(self, updates: Updates, true_attackers: int | None = None) -> Step:
+    def waits_for_more(self, clients: Sequence[int]) -> bool:
+        """Whether a stage would not have the open round close on these clients' updates."""
+        assert self._open
+        stages = _blinded([pair for pair in self._open[1] if pair[0].overrides("waits_for_more")])
+        return any(stage.waits_for_more(clients, context) for stage, context in stages)
+
+    def step(
+        self,
+        updates: Updates,
+        true_attackers: int | None = None,
+        staleness: Staleness | None = None,
+    ) -> Step:
         """Close the round last broadcast."""
         if self._open is None:
             raise RuntimeError("each step needs a broadcast before it")
@@ -166,9 +178,11 @@ class DefensePipeline:
         before, banned_before = self.state(), self.banned
         for stage, context in stages:
             context.true_attackers = true_attackers if stage.is_oracle else None
+            context.staleness = staleness
+        stages = _blinded(stages) if staleness else stages
 
         obeying = {client for client in updates.ids if self._obeys(self._round, client)}
-        ledger = RoundLedger(updates, obeying=obeying, effect=self._effect)
+        ledger = RoundLedger(updates, obeying=obeying, staleness=staleness, effect=self._effect)
         for label, clients in self._bans.items():
             ledger.exclude(clients, f"{label}: banned in an earlier round")
         change = ledger.run(stages)
@@ -276,6 +290,9 @@ class DefensePipeline:
         if ledger.rows.buffers.numel():
             vector[width:].add_(self._buffer_change(ledger), alpha=rate)
             layout.floor_variances(vector)
+        if ledger.staleness:
+            kept = [client for row in ledger.counted.members or () for client in row]
+            ledger.staleness.pull_back(vector, start, kept, rate)
         for stage, context in active:
             if context.stage in self._probing:
                 vector = stage.after_step(vector, context)
@@ -296,6 +313,16 @@ class DefensePipeline:
 
 def _privacy(stages: Sequence[BoundStage]) -> dict[str, Any] | None:
     return next((context.privacy for _, context in stages if context.privacy), None)
+
+
+def _blinded(stages: Sequence[BoundStage]) -> list[BoundStage]:
+    """Takes the global model, and the scratch one, from the stages that know of no other base."""
+    return [
+        (stage, BlindContext(**vars(own) | {"setting": replace(own.setting, model=None)}))
+        if startup.is_blind_to_bases(stage)
+        else (stage, own)
+        for stage, own in stages
+    ]
 
 
 def _acts_elsewhere(stage: Defense) -> bool:

@@ -7,7 +7,7 @@ from ..core.registry import Registry
 if TYPE_CHECKING:
     from .base import Defense
 
-_FOLDERS = ("aggregators", "filters", "inference", "local", "optimizers", "privacy")
+_FOLDERS = ("aggregators", "asynchronous", "filters", "inference", "local", "optimizers", "privacy")
 
 DEFENSES: "Registry[Defense]" = Registry(
     "defense",

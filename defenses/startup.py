@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 from ..core.errors import InputError
 from .base import HOOKS, Defense, Need
-from .context import DefenseSetting
+from .context import DefenseSetting, not_for_buffers
 from .privacy._pairing import check_secure_sum
 
 MOST_UPDATES = 10_000
 """A stage that is left too few rows even with this many updates is taken never to run."""
+_SEE_THE_MODEL = ("after_step", "without_step", "predictor")
 
 
 def labels(stages: Sequence[Defense]) -> list[str]:
@@ -27,6 +28,8 @@ def check(stages: Sequence[Defense], setting: DefenseSetting) -> list[str]:
     check_stages(stages)
     warnings = []
     for stage in stages:
+        if setting.asynchronous and (reason := needs_rounds(stage)):
+            raise InputError(not_for_buffers(stage.name, reason))
         for need in stage.needs:
             if lack := _lack(need, setting):
                 raise InputError(f"{stage.name} needs {lack}")
@@ -40,6 +43,27 @@ def check(stages: Sequence[Defense], setting: DefenseSetting) -> list[str]:
             f"In a round where several do, only the last one applies."
         )
     return warnings
+
+
+def is_blind_to_bases(stage: Defense) -> bool:
+    """Whether it sees the rows, and its own class does not say that it allows for their age."""
+    sees_rows = any(map(stage.overrides, ("prepare", "screen", "transform", "aggregate", "adjust")))
+    return sees_rows and not vars(type(stage)).get("knows_bases")
+
+
+def needs_rounds(stage: Defense) -> str | None:
+    """Why it cannot run asynchronously, as far as that shows before it has run."""
+    if vars(type(stage)).get("knows_bases"):
+        return None
+    if stage.sums_rows:
+        return "keeps a sum of all updates"
+    if stage.overrides("before_broadcast") or stage.overrides("extras"):
+        return "ties each round's updates to that round's broadcast"
+    if is_blind_to_bases(stage) and "model" in stage.needs:
+        return "runs the model beside the updates"
+    if is_blind_to_bases(stage) and any(map(stage.overrides, _SEE_THE_MODEL)):
+        return "sees the global model beside the updates"
+    return None
 
 
 def fewest_updates(stages: Sequence[Defense]) -> tuple[int, str]:

@@ -17,6 +17,7 @@ from ..defenses.base import Defense
 from ..defenses.context import DefenseSetting
 from ..defenses.pipeline import DefensePipeline, Step
 from ..defenses.registry import DEFENSES
+from ..defenses.staleness import Staleness
 from ..defenses.startup import fewest_updates
 from ..tasks.config import TaskConfig
 from ..tasks.prepare import load
@@ -74,7 +75,7 @@ class Harness:
         self.round += 1
         self.vector, self.extras = self.pipeline.broadcast(self.round, self.vector)
 
-    def close(self, rows: Tensor) -> Step:
+    def close(self, rows: Tensor, staleness: Staleness | None = None) -> Step:
         width, count = self.layout.trainable, len(rows)
         updates = Updates(
             rows[:, :width],
@@ -84,7 +85,7 @@ class Harness:
             steps=[2 + row % 3 for row in range(count)],
             device=self.setting.device,
         )
-        step = self.pipeline.step(updates, true_attackers=sum(row < count for row in HOSTILE))
+        step = self.pipeline.step(updates, sum(row < count for row in HOSTILE), staleness)
         self.vector = step.vector
         return step
 

@@ -53,6 +53,7 @@ class CRFL(Defense):
     needs = ("model", "classifier")
     clips = True
     search_ranges = {"sigma": DEVIATIONS, "eval_sigma": DEVIATIONS}
+    knows_bases = True
     assumes = "The backdoor changes the model by little, and the model bears the noise."
     cost = "One pass over the updates. The last evaluation takes `copies` times as long."
     differs = (

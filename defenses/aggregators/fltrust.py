@@ -35,6 +35,7 @@ class FLTrust(Defense):
     )
 
     needs = ("model", "root")
+    knows_bases = True
     stand_in = "root_update"
     search_ranges = {"root_epochs": Choice(None, 1, 2, 5)}
     revision = 2
@@ -52,7 +53,7 @@ class FLTrust(Defense):
 
     def aggregate(self, updates: Updates, context: Context) -> Aggregate:
         root = context.memo.get("root_update")
-        root = self._train_root(context) if root is None else root
+        root = self.train_root(context) if root is None else root
         length = context.notes["root_norm"] = norm(root)
         if not 0 < length < math.inf:
             return Aggregate(None)
@@ -65,7 +66,7 @@ class FLTrust(Defense):
         weights = trust / trust.sum()
         return Aggregate(updates.combine(weights * stretch), weights)
 
-    def _train_root(self, context: Context) -> Tensor:
+    def train_root(self, context: Context) -> Tensor:
         setting, recipe = context.setting, context.setting.recipe
         assert setting.task and setting.model and setting.root
         work = Work(

@@ -14,11 +14,12 @@ ACTIVATIONS_AT_ONCE = 2**27
 
 
 def forecast(updates: Updates, context: Context, share: float = 1.0) -> Tensor:
-    """The root forecasts of the global model plus `share` of each update, clients first."""
+    """The root forecasts of each client's base plus `share` of its update, clients first."""
     task, model, root = context.setting.task, context.setting.model, context.setting.root
     assert task and model and root
     changes = torch.cat([updates.columns(slice(None)), updates.buffers.to(model.device)], dim=1)
-    vectors = context.vector.add(changes, alpha=share)
+    start = torch.stack(context.bases(updates)) if context.staleness else context.vector
+    vectors = start.add(changes, alpha=share)
     inputs = task.raw(root).inputs
     if (size := _models_at_once(model, inputs)) > 1:
         fed = task.normalise(inputs)

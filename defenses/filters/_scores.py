@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from ...core.updates import Updates, cosines
+from ...core.updates import cosines
 
 
 def median(values: Tensor) -> float:
@@ -13,8 +13,3 @@ def median(values: Tensor) -> float:
 def cosine_distances(gram: Tensor) -> Tensor:
     """1 - cosine for each pair, and 0 from a vector to itself."""
     return (1 - cosines(gram)).fill_diagonal_(0)
-
-
-def model_distances(updates: Updates, parameters: Tensor) -> Tensor:
-    """Cosine distances between the clients' models."""
-    return cosine_distances(updates.model_gram(parameters))

@@ -53,8 +53,7 @@ class AlignIns(Bounded):
         return {"bound": None}
 
     def screen(self, updates: Updates, context: Context) -> Verdict:
-        lengths = updates.norms * norm(context.parameters)
-        cosine = torch.where(lengths > 0, updates.dot(context.parameters) / lengths, 0.0)
+        cosine = _cosines_to_bases(updates, context.bases(updates))
         largest = max(1, share_of(self.sparsity, updates.width))
         agreement = _agreeing(updates, largest) / largest
         scores = (_z_scores(cosine) / self.lambda_c).maximum(_z_scores(agreement) / self.lambda_s)
@@ -64,6 +63,15 @@ class AlignIns(Bounded):
     def transform(self, updates: Updates, context: Context) -> Updates:
         bound = context.notes["bound"] = min(float(updates.norms.median()), context.memo["bound"])
         return updates.clipped(bound)
+
+
+def _cosines_to_bases(updates: Updates, bases: list[Tensor]) -> Tensor:
+    cosines = torch.zeros(len(updates), dtype=torch.float64)
+    for base in {id(base): base for base in bases}.values():
+        parameters, own = base[: updates.width], torch.tensor([one is base for one in bases])
+        lengths = updates.norms * norm(parameters)
+        cosines = torch.where(own & (lengths > 0), updates.dot(parameters) / lengths, cosines)
+    return cosines
 
 
 def _agreeing(updates: Updates, count: int) -> Tensor:

@@ -28,6 +28,7 @@ class Anchored(Defense):
     needs = ("forecaster", "model", "root")
     search_ranges = {"tolerance": Range(1.2, 10.0, log=True)}
     revision = 2
+    knows_bases = True
     assumes = (
         "One honest client in each round, and true targets on the server. It lets small biases "
         "through, and does not see the `trapdoor` attack or a backdoor."

@@ -49,6 +49,7 @@ class DeepSight(Defense):
     search_ranges = {"min_cluster_size": Range(2, 8), "suspect_limit": Range(0.2, 0.7)}
     suspect_score = "low"
     revision = 2
+    knows_bases = True
     assumes = "Poisoned data has fewer labels in it than honest data."
     cost = (
         "`seeds` * `samples` * (K + 1) forward samples. They are skipped where no clustering could "
@@ -125,25 +126,27 @@ class DeepSight(Defense):
         return labels((by_outputs + apart(biases) + apart(_euclidean(neups))) / 3)
 
     def ddifs(self, updates: Updates, context: Context, seed: int) -> Tensor:
-        """Each client's mean ratio of class probabilities to the global model's: (K, C)."""
+        """Each client's mean ratio of class probabilities to its base model's: (K, C)."""
         task, model = context.setting.task, context.setting.model
         assert task and model
         random = context.generator("inputs", seed)
         at_once = max(1, _VALUES_AT_ONCE // math.prod(task.info.input_shape))
-        sums = []
+        sums, bases = [], context.bases(updates)
         for done in range(0, self.samples, at_once):
             inputs = _random_inputs(task.info, min(at_once, self.samples - done), random)
             inputs = inputs.to(model.device)
-            model.load(context.vector)
-            before = task.outputs(model.module, inputs).double().softmax(dim=1).clamp(min=_FLOOR)
-            ratios = []
-            for row in range(len(updates)):
+            ratios, before = [], {}
+            for row, base in enumerate(bases):
+                if id(base) not in before:
+                    model.load(base)
+                    outputs = task.outputs(model.module, inputs)
+                    before[id(base)] = outputs.double().softmax(dim=1).clamp(min=_FLOOR)
                 change = torch.cat([updates.row(row), updates.buffers[row].to(model.device)])
-                model.load(change.add_(context.vector))
+                model.load(change.add_(base))
                 model.layout.floor_variances(model.vector)
                 after = task.outputs(model.module, inputs).double().softmax(dim=1)
                 # A model whose outputs overflow is as unlike the global one as can be.
-                ratios.append((after / before).nan_to_num(1 / _FLOOR).sum(dim=0))
+                ratios.append((after / before[id(base)]).nan_to_num(1 / _FLOOR).sum(dim=0))
             sums.append(torch.stack(ratios))
         return torch.stack(sums).sum(dim=0).cpu() / self.samples
 

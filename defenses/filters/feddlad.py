@@ -24,7 +24,7 @@ from ..aggregators._order import ranks
 from ..base import Aggregate
 from ..context import Context
 from ..registry import defense
-from ._scores import median, model_distances
+from ._scores import cosine_distances, median
 
 
 @defense("feddlad")
@@ -63,7 +63,7 @@ class FedDlad(Bounded):
         size = min(self.reference_size or max(1, share_of(0.48, count)), count)
         pardons = max(1, share_of(0.12, count)) if self.pardon_size is None else self.pardon_size
         neighbours = min(self.neighbours or count, count - 1)
-        scores = outlier_factors(model_distances(updates, context.parameters), neighbours)
+        scores = outlier_factors(cosine_distances(context.model_gram(updates)), neighbours)
         reference = Verdict.keep_lowest(scores, size).keep
         bound = min(median(updates.norms[reference]), self.limit(updates))
         clipped = updates.clipped(bound)

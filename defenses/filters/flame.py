@@ -43,6 +43,7 @@ class Flame(Defense):
         "noise_lambda": Range(0.0001, 0.03, log=True),
     }
     revision = 2
+    knows_bases = True
     assumes = "More than half of the updates are honest."
     cost = "The Gram matrix and two more passes: K^2 D."
     differs = (
@@ -67,7 +68,7 @@ class Flame(Defense):
         if self.space == "product":
             gram = product_gram(context.setting.layout, context.parameters, updates)
         else:
-            gram = updates.model_gram(context.parameters) if self.space == "model" else updates.gram
+            gram = context.model_gram(updates) if self.space == "model" else updates.gram
         scores = majority_distances(cosine_distances(gram))
         context.notes["bound"] = context.memo["bound"] = median(updates.norms)
         return Verdict(scores <= scores.min(), scores, {"norm": updates.norms})

@@ -73,6 +73,7 @@ class Floral(Defense):
     }
     suspect_score = "low"
     revision = 2
+    knows_bases = True
     assumes = (
         "Six or more clients in a round, most of the clusters honest, and attacks that show in "
         "forecasts. With `min_max` it rejects someone whenever scores differ."

@@ -46,7 +46,7 @@ class MultiMetrics(Bounded):
         return max(1, share_of(self.keep, count))
 
     def screen(self, updates: Updates, context: Context) -> Verdict:
-        gram = updates.model_gram(context.parameters)
+        gram = context.model_gram(updates)
         norms = gram.diagonal().clamp(min=0).sqrt()
         features = {
             "cosine": cosine_distances(gram).square().sum(dim=1),

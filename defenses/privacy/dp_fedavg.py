@@ -58,6 +58,7 @@ class DpFedAvg(Defense):
     clips = True
     allows_running_statistics = False
     search_ranges = {"bound": Range(0.03, 3.0, log=True)}
+    knows_bases = True
     assumes = (
         "A trusted server. Epsilon is what a deployment with these settings would earn: a run's "
         "noise follows from its recorded seed, so the run itself protects nobody."

@@ -6,7 +6,7 @@ import torch
 from fedsiege.core.updates import Updates
 from fedsiege.defenses import aggregate
 from fedsiege.defenses.filters._lbfgs import hessian_products
-from fedsiege.defenses.filters._scores import model_distances
+from fedsiege.defenses.filters._scores import cosine_distances
 from fedsiege.defenses.filters.deepsight import energies
 from fedsiege.defenses.filters.feddlad import outlier_factors
 
@@ -36,7 +36,7 @@ def test_verdicts_and_aggregates(rule, cases, judge):
 def test_connectivity_outlier_factors(cases):
     for given, options, expected in cases("cof"):
         updates = Updates(torch.tensor(given["updates"]))
-        points = model_distances(updates, torch.tensor(given["global_model"]))
+        points = cosine_distances(updates.model_gram(torch.tensor(given["global_model"])))
 
         assert_close(outlier_factors(points, options["neighbours"]), expected["scores"])
 

@@ -1,0 +1,1 @@
+"""Defenses that were published for asynchronous training. They run in rounds too."""
