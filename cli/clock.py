@@ -58,8 +58,6 @@ def replay(
     """Repeat a run from its recorded admissions, or ask what another defense makes of them."""
     from ..lab.engines.choice import run_experiment
     from ..lab.engines.hosting import Hosting
-    from ..lab.records.provenance import outdated
-    from ..lab.records.stored import StoredRun
     from ..lab.run.replay import replay_overrides
     from ..lab.run.resuming import choose
     from ..studies.report import write_report
@@ -72,13 +70,8 @@ def replay(
         experiment, out = choose(str(run), words, out, resume)
         stored = run_experiment(experiment, out, resume, hosting, caller.end_with_caller)
     terminal.print_summary(stored)
-    if stored.summary["replay"]["identical"] is False:
-        if methods := outdated(StoredRun(run)):
-            raise RunError(
-                f"the replay's model is not the one in {run}, because the {', the '.join(methods)} "
-                "changed after that run was made. CHANGELOG.md says how."
-            )
+    if (replayed := stored.summary["replay"])["identical"] is False and not replayed.get("causes"):
         raise RunError(
-            f"the replay's model is not the one in {run}. Only the same code, on the same kind of "
-            "CPU with the same number of threads, gives the same bits: compare the two manifests."
+            f"the replay's model is not the one in {run}, though both ran on the same versions and "
+            "kind of CPU. Look for a changed plugin, another number of threads, or edited records."
         )

@@ -31,7 +31,7 @@ _GENERATED = """\
 `python -m fedsiege.lab.catalogue docs` writes this page from the source. `fedsiege list NAME`
 prints any one method's entry."""
 _HOW_TO_SET = """\
-These are all the keys of an experiment. [Running](running.md) explains presets, files and
+These are all the keys of an experiment. [Running](../running.md) explains presets, files and
 `KEY=VALUE` overrides. With no `attack` section nobody attacks; the defaults under `attack` apply
 once it has any key. A dataset, partition, model, [attack](attacks.md) or [defense](defenses.md) is
 given as a name or as `{name: ..., option: ...}`."""

@@ -70,7 +70,30 @@ def _replay(run: StoredRun, rounds: list[Row]) -> Row | None:
     comparable = theirs.exists() and ours.exists() and rounds and not label["counterfactual"]
     if not comparable or StoredRun(label["of"]).summary.get("rounds") != rounds[-1]["round"]:
         return {**label, "identical": None}
-    return {**label, "identical": cmp(theirs, ours, shallow=False)}
+    if cmp(theirs, ours, shallow=False):
+        return {**label, "identical": True}
+    return {**label, "identical": False, "causes": _causes(StoredRun(label["of"]), run)}
+
+
+def _causes(recorded: StoredRun, replay: StoredRun) -> list[str]:
+    """What differs between the two runs, of all that decides a model's bits."""
+    then, now = recorded.manifest, replay.manifest
+    revised = now.get("revisions", {}).items()
+    causes = [
+        f"the {method} has changed since (see CHANGELOG.md)"
+        for method, revision in revised
+        if revision > then.get("revisions", {}).get(method, 1)
+    ]
+    facts = {
+        name: (then["versions"][name], now["versions"][name]) for name in ("fedsiege", "torch")
+    }
+    facts["the CPU's instructions"] = then["hardware"]["cpu"], now["hardware"]["cpu"]
+    facts["the device"] = then["device"], now["device"]
+    return causes + [
+        f"it ran with {name} {old} and the replay with {new}, which may round differently"
+        for name, (old, new) in facts.items()
+        if old != new
+    ]
 
 
 def _caveats(experiment: Experiment, figures: Row, free_rounds: int) -> list[str]:
@@ -82,9 +105,10 @@ def _caveats(experiment: Experiment, figures: Row, free_rounds: int) -> list[str
             f"{' '.join(replay['overrides']):.300}. No client could react to the change in time."
         )
     elif replay:
+        causes = "; ".join(replay.get("causes", ()))
         verdict = {
             True: "The model is bit-identical.",
-            False: "The model DIFFERS from the recorded one.",
+            False: f"The model DIFFERS from the recorded one{causes and ': '}{causes}.",
             None: "It has no model of this round to compare with.",
         }[replay["identical"]]
         found.append(f"Replay: the arrivals and times are those of {replay['of']}. {verdict}")

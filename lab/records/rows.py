@@ -1,4 +1,4 @@
-"""The parts of the two round logs that the clock decides. docs/reference/run-format.md defines each key."""
+"""The parts of the two round logs that the clock decides. See docs/reference/run-format.md."""
 
 from dataclasses import dataclass
 from typing import Any, NotRequired, TypedDict

@@ -46,6 +46,20 @@ def test_it_resumes_from_where_it_stood(site, stored):
     torch.testing.assert_close(*weights, atol=1e-3, rtol=0)
 
 
+def test_its_replay_finishes_and_says_why_the_bits_differ(site, stored):
+    weights = safetensors.torch.load(stored.model)
+    rounded = {name: tensor.nextafter(2 * tensor) for name, tensor in weights.items()}
+    safetensors.torch.save_file(rounded, stored.path / "model.safetensors")
+    manifest = stored.path / "manifest.json"
+    manifest.write_text(manifest.read_text().replace('"fedsiege": "0', '"fedsiege": "0.0'))
+
+    replay = site.start("replay", stored, "clients.processes=1", "--out", site.out("again"))
+    replay.succeeds()
+
+    assert site.out("again").summary["replay"]["identical"] is False
+    assert "DIFFERS from the recorded one: it ran with fedsiege 0.0" in replay.output
+
+
 def test_a_later_format_is_refused_by_name(site, stored):
     manifest = stored.path / "manifest.json"
     manifest.write_text(manifest.read_text().replace('"format_version": ', '"format_version": 9'))
