@@ -95,7 +95,7 @@ def check_race(experiment: Experiment, processes: int) -> None:
     per_round = experiment.clients.per_round
     if experiment.races_processes and not experiment.replay and processes < per_round:
         raise InputError(
-            f"a deadline, a threshold or absences race the {per_round} clients of a round, but only "
+            f"a deadline, threshold or absences race the {per_round} clients of a round, but only "
             f"{processes} processes would run them. Set clients.processes to {per_round} or more, "
             "or lower clients.per_round."
         )
