@@ -50,11 +50,11 @@ def check(
     plugin: Plugins = None,
 ) -> None:
     """Say how often the data satisfies a rule, and warn if the rule is vacuous."""
-    from ..defenses.stl.parser import parse
+    from ..defenses.stl.parser import parse_tree
 
     if steps is not None and steps < 1:
         raise InputError(f"--steps takes 1 or more, found {steps}.")
-    parse(rule)  # a mistake is shown before torch has loaded
+    parse_tree(rule)  # a mistake is shown before torch has loaded
     load_plugins(plugin)
 
     from ..studies.data.rule_check import check_rule

@@ -6,8 +6,8 @@ from torch import Tensor
 from ...core.packing import State
 from ...core.updates import Verdict
 from ..stl.consensus import Checks, Verifier
-from ..stl.printer import show
 from ..stl.traces import Traces
+from ..stl.tree import show
 
 TRACES_SHOWN = 3
 

@@ -25,10 +25,10 @@ from ..context import Context, DefenseSetting
 from ..registry import defense
 from ..stl.consensus import Checks, Verifier, verifier_for
 from ..stl.monitor import Monitor
-from ..stl.printer import show
 from ..stl.rules import audit, parse_rule, verdicts
 from ..stl.templates import TEMPLATES, Template
 from ..stl.traces import Traces
+from ..stl.tree import show
 from ._explanations import forecast_view, property_view, violation
 from ._forecasts import forecast
 
@@ -229,9 +229,9 @@ def _true_traces(setting: DefenseSetting) -> tuple[Traces, Tensor]:
 
 @lru_cache(maxsize=4)
 def _verifier(template: Template, conjuncts: tuple[str, ...], traces: Traces) -> Verifier:
-    from ..stl.parser import parse
+    from ..stl.parser import parse_tree
 
-    return verifier_for(template, [parse(text) for text in conjuncts], traces)
+    return verifier_for(template, [parse_tree(text) for text in conjuncts], traces)
 
 
 def _warn_of_few(count: int, context: Context) -> None:

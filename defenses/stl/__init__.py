@@ -4,14 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .formula import Formula
+    from .formula import Formula, parse
     from .inference import Property
-    from .parser import parse
     from .templates import infer
 
 __all__ = ["Formula", "Property", "infer", "parse"]
 
-_HOMES = {"Formula": "formula", "Property": "inference", "infer": "templates", "parse": "parser"}
+_HOMES = {"Formula": "formula", "Property": "inference", "infer": "templates", "parse": "formula"}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from .finch import cluster_means, finch
-from .formula import Always, Formula, Parameter, atoms
 from .inference import checks, median
 from .monitor import Monitor
 from .templates import Range, Template
 from .traces import Traces
+from .tree import Always, Parameter, Subformula, atoms
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Verifier:
         check_units: Traces x checks. Dividing by it takes a margin to scaled units.
     """
 
-    def __init__(self, template: Template, conjuncts: Sequence[Formula], traces: Traces) -> None:
+    def __init__(self, template: Template, conjuncts: Sequence[Subformula], traces: Traces) -> None:
         self.template, self.conjuncts, self.traces = template, conjuncts, traces
         bounds: dict[str, list[str]] = {}
         spoken_of = []
@@ -73,7 +73,9 @@ class Verifier:
         """The least and most allowed, if it says so: 2 x traces x variables x steps."""
         return None
 
-    def worst(self, result: Checks, client: int, thresholds: Tensor) -> tuple[str, Formula, float]:
+    def worst(
+        self, result: Checks, client: int, thresholds: Tensor
+    ) -> tuple[str, Subformula, float]:
         """The trace and conjunct that a client fails by most, and by how much."""
         margins = result.margins[client]
         failed = (margins / self.check_units).masked_fill(result.passed[client], torch.inf)
@@ -86,7 +88,7 @@ class Verifier:
 class RangeVerifier(Verifier):
     """The same for the range template, with its hundreds of windows in a few operations."""
 
-    def __init__(self, template: Template, conjuncts: Sequence[Formula], traces: Traces) -> None:
+    def __init__(self, template: Template, conjuncts: Sequence[Subformula], traces: Traces) -> None:
         super().__init__(template, conjuncts, traces)
         points = [
             (variable, step)
@@ -126,11 +128,11 @@ class RangeVerifier(Verifier):
         return torch.stack(ends).view(2, len(thresholds), -1, steps)
 
 
-def verifier_for(template: Template, conjuncts: Sequence[Formula], traces: Traces) -> Verifier:
+def verifier_for(template: Template, conjuncts: Sequence[Subformula], traces: Traces) -> Verifier:
     return (RangeVerifier if isinstance(template, Range) else Verifier)(template, conjuncts, traces)
 
 
-def _checked_steps(conjunct: Formula) -> range:
+def _checked_steps(conjunct: Subformula) -> range:
     if not isinstance(conjunct, Always):
         return range(1)
     assert conjunct.interval.last is not None  # `split` has closed it

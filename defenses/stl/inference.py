@@ -12,18 +12,19 @@ import torch
 from torch import Tensor
 
 from ...core.errors import InputError
-from .formula import (
+from .formula import Formula
+from .monitor import Monitor
+from .tree import (
     Always,
     And,
     Atom,
-    Formula,
     Interval,
     Parameter,
     Signals,
+    Subformula,
     conjunction,
     occurrences,
 )
-from .monitor import Monitor
 
 
 @dataclass(frozen=True)
@@ -36,17 +37,18 @@ class Property:
         vacuous: Where some value could be stricter than any sample. It is left at the strictest.
     """
 
-    conjuncts: tuple[Formula, ...]
+    conjuncts: tuple[Subformula, ...]
     values: dict[str, Tensor]
     unsatisfiable: Tensor
     vacuous: Tensor
 
     def formula(self, *index: int) -> Formula:
         """The whole property with its numbers, at one index of the leading axes."""
-        return conjunction(self.conjuncts).bind({k: v[index] for k, v in self.values.items()})
+        whole = Formula(conjunction(self.conjuncts))
+        return whole.bind({k: v[index] for k, v in self.values.items()})
 
 
-def split(formula: Formula, steps: int) -> list[Formula]:
+def split(formula: Subformula, steps: int) -> list[Subformula]:
     """The conjuncts, for traces of this length. Refuses one that looks past their end.
 
     An outer `always` without a last step stops where its body would run out of trace.
@@ -65,14 +67,14 @@ def split(formula: Formula, steps: int) -> list[Formula]:
     return conjuncts
 
 
-def checks(evaluate: Callable[[Formula, Interval], Tensor], conjunct: Formula) -> Tensor:
+def checks(evaluate: Callable[[Subformula, Interval], Tensor], conjunct: Subformula) -> Tensor:
     """A monitor's truth or robustness at each step of an outer `always`, or else at step 0."""
     if isinstance(conjunct, Always):
         return evaluate(conjunct.operand, conjunct.interval)
     return evaluate(conjunct, Interval(0, 0))
 
 
-def bounded(formula: Formula, parameter: str) -> tuple[bool, list[tuple[Atom, bool]]]:
+def bounded(formula: Subformula, parameter: str) -> tuple[bool, list[tuple[Atom, bool]]]:
     """Whether raising a parameter tightens the formula, and its atoms with whether each is strict.
 
     Under `not` or left of `implies`, an atom acts as its opposite: `x >= ?a` as `x < ?a`.
@@ -91,7 +93,9 @@ def bounded(formula: Formula, parameter: str) -> tuple[bool, list[tuple[Atom, bo
     return directions.pop(), [(a, ("=" not in a.comparison) == positive) for a, positive in uses]
 
 
-def tighten(conjuncts: Sequence[Formula], signals: Signals, order: Sequence[str] = ()) -> Property:
+def tighten(
+    conjuncts: Sequence[Subformula], signals: Signals, order: Sequence[str] = ()
+) -> Property:
     """Tight values for any monotone formula, fixed one after another.
 
     Truth changes only where a threshold meets a sample, so bisecting the sorted samples is exact.

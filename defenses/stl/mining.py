@@ -12,26 +12,26 @@ from torch import Tensor
 
 from ...core.errors import InputError
 from ...core.seeds import generator
-from .formula import (
+from .monitor import Monitor
+from .tree import (
     Always,
     Atom,
     Binary,
     Eventually,
     Expression,
-    Formula,
     Interval,
     Parameter,
     Signals,
+    Subformula,
     Variable,
 )
-from .monitor import Monitor
 
 PIECE_STEPS = 24
 DECOYS_OF_EACH_KIND = 10
 MAX_VARIABLES = 12
 
 
-def mine(signals: Signals, most: int, seed: int) -> list[Formula]:
+def mine(signals: Signals, most: int, seed: int) -> list[Subformula]:
     """At most `most` conjuncts, each with the open threshold `?c`."""
     if len(signals) > MAX_VARIABLES:
         raise InputError(
@@ -49,7 +49,7 @@ def mine(signals: Signals, most: int, seed: int) -> list[Formula]:
     for row, candidate in zip(rejections, candidates, strict=True):
         margin = monitor.robustness(candidate, Interval(0, 0))[:, 0]
         row.copy_(margin[count:] < margin[:count].min())
-    chosen: list[Formula] = []
+    chosen: list[Subformula] = []
     while len(chosen) < most and rejections.any():
         best = int(rejections.sum(dim=1).argmax())
         chosen.append(candidates[best])
@@ -72,7 +72,7 @@ def _decoys(traces: Tensor, seed: int) -> Tensor:
     return torch.cat([copies.gather(-1, order.expand_as(copies)), copies + noise * deviation], 1)
 
 
-def _candidates(names: list[str], steps: int) -> Iterator[Formula]:
+def _candidates(names: list[str], steps: int) -> Iterator[Subformula]:
     """Every candidate that fits the trace, those with fewer operators first."""
     variables: list[Expression] = [Variable(name) for name in names]
     differences: list[Expression] = [Binary("-", x, y) for x, y in combinations(variables, 2)]
@@ -91,7 +91,7 @@ def _candidates(names: list[str], steps: int) -> Iterator[Formula]:
                     )
 
 
-def _shapes(atom: Atom, block: Interval, nested: bool) -> Iterator[Formula]:
+def _shapes(atom: Atom, block: Interval, nested: bool) -> Iterator[Subformula]:
     if not nested:
         yield from (Always(block, atom), Eventually(block, atom))
         return

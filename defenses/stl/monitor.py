@@ -14,14 +14,13 @@ import torch
 from torch import Tensor
 
 from ...core.errors import InputError, suggest
-from .formula import (
+from .tree import (
     Always,
     And,
     Atom,
     Binary,
     Eventually,
     Expression,
-    Formula,
     Implies,
     Interval,
     Not,
@@ -29,13 +28,14 @@ from .formula import (
     Or,
     Parameter,
     Signals,
+    Subformula,
     Unary,
     Until,
     UntilKind,
     Values,
     Variable,
+    show,
 )
-from .printer import show
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -84,10 +84,10 @@ class Monitor:
             for name, tensor in tensors.items()
         }
 
-    def robustness(self, formula: Formula, steps: Interval = _EVERY_STEP) -> Tensor:
+    def robustness(self, formula: Subformula, steps: Interval = _EVERY_STEP) -> Tensor:
         return self._time_last(self._evaluate(formula, *self._bounds(steps), False))
 
-    def truth(self, formula: Formula, steps: Interval = _EVERY_STEP) -> Tensor:
+    def truth(self, formula: Subformula, steps: Interval = _EVERY_STEP) -> Tensor:
         return self._time_last(self._evaluate(formula, *self._bounds(steps), True))
 
     def values(self, expression: Expression, steps: Interval = _EVERY_STEP) -> Tensor:
@@ -99,7 +99,7 @@ class Monitor:
     def _time_last(self, values: Tensor) -> Tensor:
         return values.expand(len(values), *self._leading).movedim(0, -1)
 
-    def _evaluate(self, formula: Formula, start: int, stop: int, truth: bool) -> Tensor:
+    def _evaluate(self, formula: Subformula, start: int, stop: int, truth: bool) -> Tensor:
         """The formula's values at the steps from `start` up to `stop`, time first."""
         match formula:
             case Atom(left, comparison, right):
@@ -151,7 +151,13 @@ class Monitor:
         return torch.minimum(self._evaluate(before, start, stop, truth), reached)
 
     def _ahead(
-        self, formula: Formula, start: int, stop: int, window: Interval, truth: bool, padding: bool
+        self,
+        formula: Subformula,
+        start: int,
+        stop: int,
+        window: Interval,
+        truth: bool,
+        padding: bool,
     ) -> Tensor:
         """Its values on all the windows of those steps, with true or false past the trace."""
         first = min(start + window.first, self.steps)

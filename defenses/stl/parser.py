@@ -9,14 +9,14 @@ from typing import Any
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
 
 from ...core.errors import InputError
-from .formula import (
+from .tree import (
+    NAME,
     Always,
     And,
     Atom,
     Binary,
     Eventually,
     Expression,
-    Formula,
     Implies,
     Interval,
     Node,
@@ -24,13 +24,13 @@ from .formula import (
     Number,
     Or,
     Parameter,
+    Subformula,
     Unary,
     Until,
     Variable,
     children,
     conjunction,
 )
-from .printer import NAME
 
 MAX_LENGTH = 20_000
 MAX_DEPTH = 64
@@ -98,7 +98,7 @@ class _Refused(Exception):
         self.position, self.problem = token.start_pos or 0, problem
 
 
-def parse(text: str) -> Formula:
+def parse_tree(text: str) -> Subformula:
     """The formula that a text spells. Raises `InputError`, pointing at the first mistake."""
     if len(text) > MAX_LENGTH:
         raise InputError(
@@ -124,7 +124,7 @@ def parse(text: str) -> Formula:
         level = [child for node in level for child in children(node)]
     if level:
         raise InputError(f"the formula is nested more than {MAX_DEPTH} levels deep. Flatten it.")
-    assert isinstance(formula, Formula)
+    assert isinstance(formula, Subformula)
     return formula
 
 
@@ -143,31 +143,31 @@ def _parser() -> Lark:
 
 
 @v_args(inline=True)
-class _Builder(Transformer[Token, Formula]):
-    def implies(self, left: Formula, right: Formula) -> Formula:
+class _Builder(Transformer[Token, Subformula]):
+    def implies(self, left: Subformula, right: Subformula) -> Subformula:
         return Implies(left, right)
 
-    def disjunction(self, *operands: Formula) -> Formula:
+    def disjunction(self, *operands: Subformula) -> Subformula:
         return Or(_flattened(Or, operands))
 
-    def conjunction(self, *operands: Formula) -> Formula:
+    def conjunction(self, *operands: Subformula) -> Subformula:
         return And(_flattened(And, operands))
 
-    def until(self, left: Formula, interval: Interval | None, right: Formula) -> Formula:
+    def until(self, left: Subformula, interval: Interval | None, right: Subformula) -> Subformula:
         return Until(left, interval or Interval(), right)
 
-    def negation(self, operand: Formula) -> Formula:
+    def negation(self, operand: Subformula) -> Subformula:
         return Not(operand)
 
-    def always(self, interval: Interval | None, operand: Formula) -> Formula:
+    def always(self, interval: Interval | None, operand: Subformula) -> Subformula:
         return Always(interval or Interval(), operand)
 
-    def eventually(self, interval: Interval | None, operand: Formula) -> Formula:
+    def eventually(self, interval: Interval | None, operand: Subformula) -> Subformula:
         return Eventually(interval or Interval(), operand)
 
-    def comparison(self, *parts: Any) -> Formula:
+    def comparison(self, *parts: Any) -> Subformula:
         """One atom, or several for a chain such as `0 <= x <= 1`."""
-        links: list[Formula] = []
+        links: list[Subformula] = []
         for (left, right), sign in zip(pairwise(parts[::2]), parts[1::2], strict=True):
             if isinstance(left, Parameter) and isinstance(right, Parameter):
                 raise _Refused(sign, "a parameter must be compared with an expression.")
@@ -209,7 +209,9 @@ class _Builder(Transformer[Token, Formula]):
         return Unary("abs", operand)
 
 
-def _flattened(kind: type[And] | type[Or], operands: tuple[Formula, ...]) -> tuple[Formula, ...]:
+def _flattened(
+    kind: type[And] | type[Or], operands: tuple[Subformula, ...]
+) -> tuple[Subformula, ...]:
     return tuple(
         part
         for operand in operands

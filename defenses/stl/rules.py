@@ -8,25 +8,25 @@ from torch import Tensor
 
 from ...core.errors import InputError
 from ...core.seeds import generator
-from .formula import (
+from .inference import checks, split
+from .monitor import Monitor
+from .templates import require_variables
+from .tree import (
     Always,
     And,
     Atom,
     Eventually,
-    Formula,
     Implies,
     Number,
     Or,
     Signals,
+    Subformula,
     Until,
     Variable,
     children,
     occurrences,
     walk,
 )
-from .inference import checks, split
-from .monitor import Monitor
-from .templates import require_variables
 
 MOST_PARTS_TRIED = 200
 MOSTLY_UNSEEN = 24
@@ -65,10 +65,10 @@ class Audit:
         return self.checks_passed / self.checks
 
 
-def parse_rule(text: str) -> Formula:
-    from .parser import parse
+def parse_rule(text: str) -> Subformula:
+    from .parser import parse_tree
 
-    rule = parse(text)
+    rule = parse_tree(text)
     if rule.parameters:
         raise InputError(
             f"a rule's thresholds are numbers, found ?{rule.parameters[0]}. Fill it in, or use the "
@@ -79,12 +79,12 @@ def parse_rule(text: str) -> Formula:
     return rule
 
 
-def verdicts(rule: Formula, monitor: Monitor) -> Tensor:
+def verdicts(rule: Subformula, monitor: Monitor) -> Tensor:
     """The truth of all the rule's checks, along the last axis."""
     return torch.cat([checks(monitor.truth, part) for part in split(rule, monitor.steps)], dim=-1)
 
 
-def audit(rule: Formula, batches: Sequence[Signals]) -> Audit:
+def audit(rule: Subformula, batches: Sequence[Signals]) -> Audit:
     """Judge a rule on batches of traces. The batches may differ in length."""
     for signals in batches:
         require_variables(rule.variables, signals)
@@ -110,7 +110,7 @@ def audit(rule: Formula, batches: Sequence[Signals]) -> Audit:
     )
 
 
-def _weaknesses(rule: Formula, monitors: Sequence[Monitor]) -> Iterator[str]:
+def _weaknesses(rule: Subformula, monitors: Sequence[Monitor]) -> Iterator[str]:
     longest = max(monitor.steps for monitor in monitors)
     timed = [node for node in walk(rule) if isinstance(node, Always | Eventually | Until)]
     is_bounded = all(node.interval.last is not None for node in timed)
@@ -130,7 +130,7 @@ def _weaknesses(rule: Formula, monitors: Sequence[Monitor]) -> Iterator[str]:
             )
 
 
-def _never_fails(rule: Formula, monitors: Sequence[Monitor]) -> bool:
+def _never_fails(rule: Subformula, monitors: Sequence[Monitor]) -> bool:
     """Whether it survives real values mixed with absurd ones, changing or held constant."""
     stream, steps = generator(0, "vacuity"), rule.reach + 4
     shape = (max(8, MADE_UP_VALUES // steps), steps)
@@ -148,14 +148,14 @@ def _never_fails(rule: Formula, monitors: Sequence[Monitor]) -> bool:
 
 
 def _idle_part(
-    conjunct: Formula, sized: Sequence[Formula], monitors: Sequence[Monitor]
-) -> Formula | None:
+    conjunct: Subformula, sized: Sequence[Subformula], monitors: Sequence[Monitor]
+) -> Subformula | None:
     """An alternative that can be set to its worst with no check lost (Beer et al., 2001)."""
 
-    def passed(part: Formula | None = None, positive: bool = True) -> int:
+    def passed(part: Subformula | None = None, positive: bool = True) -> int:
         worst = Atom(Number(0.0), ">" if positive else ">=", Number(0.0))
 
-        def spoiled(formula: Formula) -> Formula:
+        def spoiled(formula: Subformula) -> Subformula:
             return worst if formula is part else formula.with_operands(spoiled)
 
         pairs = zip(sized, monitors, strict=True)
@@ -168,11 +168,11 @@ def _idle_part(
     return None
 
 
-def _alternatives(conjunct: Formula) -> Iterator[tuple[Formula, bool]]:
+def _alternatives(conjunct: Subformula) -> Iterator[tuple[Subformula, bool]]:
     """The parts that the formula could do without, conclusions before premises."""
     helps = {id(part): positive for part, positive in occurrences(conjunct)}
     for formula, positive in occurrences(conjunct):
         if isinstance(formula, Or | Implies | Until if positive else And | Until):
             for part in reversed(children(formula)):
-                assert isinstance(part, Formula)
+                assert isinstance(part, Subformula)
                 yield part, helps[id(part)]

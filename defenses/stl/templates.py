@@ -15,25 +15,25 @@ from torch import Tensor
 from ...core.errors import InputError, suggest
 from ...core.options import Method
 from ...core.registry import Registry
-from .formula import (
+from .inference import Property, bounded, median, split, tighten
+from .mining import mine
+from .monitor import Monitor, as_floats
+from .tree import (
     Always,
     And,
     Atom,
     Binary,
     Eventually,
     Expression,
-    Formula,
     Implies,
     Interval,
     Parameter,
     Signals,
+    Subformula,
     Until,
     Variable,
     atoms,
 )
-from .inference import Property, bounded, median, split, tighten
-from .mining import mine
-from .monitor import Monitor, as_floats
 
 TRACES_AND_TIME = (-2, -1)
 
@@ -55,10 +55,10 @@ class Template(Method):
     )
 
     @abstractmethod
-    def structure(self, signals: Signals) -> list[Formula]:
+    def structure(self, signals: Signals) -> list[Subformula]:
         """The conjuncts for traces like these, with their thresholds open."""
 
-    def fit(self, conjuncts: Sequence[Formula], signals: Signals) -> Property:
+    def fit(self, conjuncts: Sequence[Subformula], signals: Signals) -> Property:
         """Tight thresholds for a structure, over the last two axes: traces, then time."""
         monitor, values = Monitor(signals), dict[str, Tensor]()
         for conjunct in conjuncts:
@@ -100,7 +100,7 @@ def require_variables(names: Sequence[str], known: Mapping[str, Any]) -> None:
 class _Tabled(Template):
     """A template whose shape depends only on the variables' names and the traces' length."""
 
-    def structure(self, signals: Signals) -> list[Formula]:
+    def structure(self, signals: Signals) -> list[Subformula]:
         names = list(dict.fromkeys(self.variables or signals))
         require_variables(names, signals)
         steps = signals[names[0]].shape[-1]
@@ -108,7 +108,7 @@ class _Tabled(Template):
         return [split(_numbered(shape, place), steps)[0] for place, shape in enumerate(shapes)]
 
     @abstractmethod
-    def shapes(self, variables: Sequence[Variable], steps: int) -> Iterator[Formula]:
+    def shapes(self, variables: Sequence[Variable], steps: int) -> Iterator[Subformula]:
         """Each conjunct, with parameters that need be distinct only within it."""
 
 
@@ -125,7 +125,7 @@ class _Windowed(_Tabled):
 class Range(_Windowed):
     """Operational range: in each window, x stays between b and a."""
 
-    def shapes(self, variables: Sequence[Variable], steps: int) -> Iterator[Formula]:
+    def shapes(self, variables: Sequence[Variable], steps: int) -> Iterator[Subformula]:
         for x in variables:
             for window in self.windows(steps):
                 yield Always(window, And((_at_least(x, "b"), _at_most(x, "a"))))
@@ -144,7 +144,7 @@ class Existence(_Windowed):
         "extremes", description="The table's description, or its printed formula."
     )
 
-    def shapes(self, variables: Sequence[Variable], steps: int) -> Iterator[Formula]:
+    def shapes(self, variables: Sequence[Variable], steps: int) -> Iterator[Subformula]:
         for x in variables:
             for window in self.windows(steps):
                 if self.form == "band":
@@ -167,7 +167,7 @@ class Existence(_Windowed):
 class StaysUntil(_Windowed):
     """From step 0, x stays at or below a until, inside the window, it falls to b."""
 
-    def shapes(self, variables: Sequence[Variable], steps: int) -> Iterator[Formula]:
+    def shapes(self, variables: Sequence[Variable], steps: int) -> Iterator[Subformula]:
         for x in variables:
             for window in self.windows(steps):
                 yield Until(_at_most(x, "a"), window, _at_most(x, "b"))
@@ -187,7 +187,7 @@ class StaysUntil(_Windowed):
 class IntraTask(_Windowed):
     """In each window, the first variable exceeds the second by at least a."""
 
-    def shapes(self, variables: Sequence[Variable], steps: int) -> Iterator[Formula]:
+    def shapes(self, variables: Sequence[Variable], steps: int) -> Iterator[Subformula]:
         difference = Binary("-", *_pair(self.name, variables))
         for window in self.windows(steps):
             yield Always(window, _at_least(difference, "a"))
@@ -203,12 +203,12 @@ class Implication(_Tabled):
     def pairs(self, variables: Sequence[Variable]) -> list[tuple[Variable, Variable]]:
         return [(x, x) for x in variables]
 
-    def shapes(self, variables: Sequence[Variable], steps: int) -> Iterator[Formula]:
+    def shapes(self, variables: Sequence[Variable], steps: int) -> Iterator[Subformula]:
         for cause, effect in self.pairs(variables):
             response = Eventually(Interval(*self.within), _at_least(effect, "b"))
             yield Always(Interval(*self.during or ()), Implies(_at_least(cause, "a"), response))
 
-    def fit(self, conjuncts: Sequence[Formula], signals: Signals) -> Property:
+    def fit(self, conjuncts: Sequence[Subformula], signals: Signals) -> Property:
         monitor, values, idle = Monitor(signals), dict[str, Tensor](), []
         for conjunct in conjuncts:
             assert isinstance(conjunct, Always)
@@ -239,7 +239,7 @@ class Eventualities(_Windowed):
 
     intervals: tuple[Steps, ...] = Field((), description="The intervals; the windows if empty.")
 
-    def shapes(self, variables: Sequence[Variable], steps: int) -> Iterator[Formula]:
+    def shapes(self, variables: Sequence[Variable], steps: int) -> Iterator[Subformula]:
         for x in variables:
             for window in [Interval(*ends) for ends in self.intervals] or self.windows(steps):
                 yield Eventually(window, _at_least(x, "a"))
@@ -252,7 +252,7 @@ class TemplateFree(Template):
     conjuncts: int = Field(8, ge=1, le=64, description="The most conjuncts to mine.")
     seed: int = Field(0, description="Keys the decoys.")
 
-    def structure(self, signals: Signals) -> list[Formula]:
+    def structure(self, signals: Signals) -> list[Subformula]:
         require_variables(self.variables or (), signals)
         chosen = {name: signals[name] for name in self.variables or signals}
         mined = mine(chosen, self.conjuncts, self.seed)
@@ -281,18 +281,18 @@ class Written(Template):
             bounded(formula, name)
         return self
 
-    def structure(self, signals: Signals) -> list[Formula]:
+    def structure(self, signals: Signals) -> list[Subformula]:
         formula = self._parsed()
         require_variables(formula.variables, signals)
         return split(formula, signals[formula.variables[0]].shape[-1])
 
-    def fit(self, conjuncts: Sequence[Formula], signals: Signals) -> Property:
+    def fit(self, conjuncts: Sequence[Subformula], signals: Signals) -> Property:
         return tighten(conjuncts, signals, self.order)
 
-    def _parsed(self) -> Formula:
-        from .parser import parse
+    def _parsed(self) -> Subformula:
+        from .parser import parse_tree
 
-        return parse(self.text)
+        return parse_tree(self.text)
 
 
 def _at_least(expression: Expression, parameter: str) -> Atom:
@@ -308,7 +308,7 @@ def _name(atom: Atom) -> str:
     return atom.right.name
 
 
-def _numbered(shape: Formula, place: int) -> Formula:
+def _numbered(shape: Subformula, place: int) -> Subformula:
     """The shape with its place added to each parameter's name."""
     if isinstance(shape, Atom):
         return Atom(shape.left, shape.comparison, Parameter(f"{_name(shape)}{place}"))

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from ...core.task import Shard, TaskInfo
-from .formula import Signals
+from .tree import Signals
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,8 @@ from pydantic import ValidationError
 
 from ...core.errors import InputError, suggest
 from ...core.options import explain
-from ..records.stored import StoredRun
 from .experiment import Clients, Experiment
+from .manifest import read_manifest, stored_settings
 from .overrides import Overrides, apply, split_word
 from .presets import DEFAULT_PRESET, presets
 from .releases import with_neutral
@@ -37,9 +37,9 @@ def read_settings(path: Path, to_change: bool) -> Any:
     is_stored = path.name == "experiment.yaml" and path.with_name("manifest.json").exists()
     if not (is_stored and isinstance(tree, dict)):
         return tree
-    run = StoredRun(path.parent)
-    if to_change and tree.get("attack") == run.config["attack"]:
-        tree["attack"] = run.manifest.get("attack_as_given", tree["attack"])
+    manifest = read_manifest(path.parent)
+    if to_change and tree.get("attack") == stored_settings(path.parent, manifest)["attack"]:
+        tree["attack"] = manifest.get("attack_as_given", tree["attack"])
     return with_neutral(tree)
 
 

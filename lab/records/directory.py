@@ -21,9 +21,10 @@ from ...core.errors import InputError
 from ...core.files import replace_file
 from ...server.checkpoint import Checkpoint
 from ..config.experiment import Experiment
+from ..config.manifest import FORMAT_VERSION
 from ..config.releases import revisions
 from ..config.yaml_text import dump_yaml
-from .stored import FORMAT_VERSION, Row, StoredRun
+from .stored import Row, StoredRun
 
 ROUND_LOGS = ("rounds", "updates")
 

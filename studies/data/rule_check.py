@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from ...core.errors import InputError, suggest
-from ...defenses.stl.formula import Always, Eventually, Formula, Until, walk
 from ...defenses.stl.rules import audit, parse_rule
+from ...defenses.stl.tree import Always, Eventually, Subformula, Until, walk
 from ...lab.config.loading import load_experiment
 from ...lab.config.overrides import apply
 from ...lab.config.presets import presets
@@ -65,7 +65,7 @@ def check_rule(
 
 
 def _source(
-    rule: Formula, data: str, words: Sequence[str], dataset: str | None
+    rule: Subformula, data: str, words: Sequence[str], dataset: str | None
 ) -> tuple[SeriesSource, Path | None]:
     place = Path(data).expanduser()
     is_preset = data in presets()
@@ -93,7 +93,9 @@ def _source(
     return source, path
 
 
-def _traces(rule: Formula, series: Series, steps: int | None) -> dict[tuple[str, int], list[Rows]]:
+def _traces(
+    rule: Subformula, series: Series, steps: int | None
+) -> dict[tuple[str, int], list[Rows]]:
     """The stretches that are long enough for the rule, by site and length."""
     columns = [series.columns.index(name) for name in rule.variables]
     traces: dict[tuple[str, int], list[Rows]] = defaultdict(list)
@@ -116,7 +118,7 @@ def _traces(rule: Formula, series: Series, steps: int | None) -> dict[tuple[str,
     return traces
 
 
-def _whole(rule: Formula, series: Series, rows: Rows) -> Any:
+def _whole(rule: Subformula, series: Series, rows: Rows) -> Any:
     return ~np.isnan(rows[:, [series.columns.index(name) for name in rule.variables]]).any(axis=1)
 
 
@@ -132,7 +134,7 @@ def _stretches(whole: Any, steps: int | None) -> Iterator[tuple[int, int]]:
         yield from zip(edges[::2], edges[1::2], strict=True)
 
 
-def _depends_on_order(rule: Formula) -> bool:
+def _depends_on_order(rule: Subformula) -> bool:
     """All but a lone `always` over every step do."""
     timed = [node for node in walk(rule) if isinstance(node, Always | Eventually | Until)]
     return timed != [rule] or rule.reach > 0 or isinstance(rule, Until)

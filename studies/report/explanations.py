@@ -160,13 +160,13 @@ def _numbers(values: Any) -> list[float]:
 
 
 def _property(view: State) -> Iterator[Block]:
-    from ...defenses.stl.parser import parse
-    from ...defenses.stl.printer import show
+    from ...defenses.stl.parser import parse_tree
+    from ...defenses.stl.tree import show
 
     if "thresholds" not in view:
         return
     values = dict(zip(view["parameters"], view["thresholds"][0].tolist(), strict=True))
-    parts = [show(parse(text).bind(values), digits=4) for text in view["conjuncts"]]
+    parts = [show(parse_tree(text).bind(values), digits=4) for text in view["conjuncts"]]
     yield (
         f"The global property of round {view['round']} at {view['traces'][0]}, in original units "
         "and rounded to four digits. Each trace has thresholds of its own."

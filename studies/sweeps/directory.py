@@ -8,8 +8,9 @@ from pathlib import Path
 
 from ...core.errors import InputError
 from ...core.files import replace_file
+from ...lab.config.manifest import FORMAT_VERSION
 from ...lab.records.damage import find_damage
-from ...lab.records.stored import FORMAT_VERSION, Row, StoredRun
+from ...lab.records.stored import Row, StoredRun
 from .locks import holding
 
 INDEX = "sweep.json"

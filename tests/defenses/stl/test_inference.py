@@ -4,10 +4,10 @@ import pytest
 import torch
 
 from fedsiege.core.errors import InputError
-from fedsiege.defenses.stl import infer
-from fedsiege.defenses.stl.formula import conjunction
+from fedsiege.defenses.stl import Formula, infer
 from fedsiege.defenses.stl.inference import bounded, tighten
 from fedsiege.defenses.stl.templates import TEMPLATES as REGISTRY
+from fedsiege.defenses.stl.tree import conjunction
 
 TEMPLATES = [
     {"name": "range", "window": 3},
@@ -41,12 +41,12 @@ def test_all_traces_pass_and_one_float_step_stricter_fails(template):
         found = infer(template, signals)
         assert found.formula().satisfied(signals).all()
         values = numbers(found)
-        for conjunct in found.conjuncts:
+        for conjunct in map(Formula, found.conjuncts):
             assert 0 <= conjunct.robustness(signals, values)[:, 0].min() < 1e-12
             for name in conjunct.parameters:
                 if template["name"] in ("implication", "nested") and name[0] == "a":
                     continue  # the trigger is fixed at the median
-                rising, _ = bounded(conjunct, name)
+                rising, _ = bounded(conjunct.tree, name)
                 stricter = math.nextafter(values[name], math.inf if rising else -math.inf)
                 assert not conjunct.satisfied(signals, values | {name: stricter}).all()
 

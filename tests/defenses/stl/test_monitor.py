@@ -6,8 +6,8 @@ import torch
 
 from fedsiege.core.errors import InputError
 from fedsiege.defenses.stl import parse
-from fedsiege.defenses.stl.formula import Interval
 from fedsiege.defenses.stl.monitor import Monitor
+from fedsiege.defenses.stl.tree import Interval
 
 
 def signal(*values):
@@ -92,7 +92,7 @@ def test_the_sign_of_robustness_decides_truth():
 
 def test_some_steps_alone_equal_that_slice_of_all_steps():
     for text, _, _, signals in random_cases(200):
-        monitor, formula = Monitor(signals), parse(text)
+        monitor, formula = Monitor(signals), parse(text).tree
         part = monitor.robustness(formula, Interval(2, 4))
         assert part.tolist() == monitor.robustness(formula)[2:5].tolist(), text
 

@@ -8,7 +8,7 @@ import safetensors.torch
 import torch
 
 import fedsiege
-from fedsiege.lab.records.stored import FORMAT_VERSION
+from fedsiege.lab.config.manifest import FORMAT_VERSION
 
 FORMATS = sorted((Path(__file__).parents[2] / "fixtures").glob("run-format-*"))
 
