@@ -20,7 +20,7 @@ class Lookup(nn.Module):
         self.forecasts = nn.Parameter(torch.zeros(samples, *shape))
 
     def forward(self, windows):
-        chosen = self.forecasts[windows[:, 0, 0].long()]
+        chosen = self.forecasts[windows[:, 0, 0].long() % len(self.forecasts)]
         return chosen.where(chosen < 1e20, torch.inf)  # finite weights that overflow
 
 

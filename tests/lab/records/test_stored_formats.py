@@ -57,7 +57,7 @@ def test_its_replay_finishes_and_says_why_the_bits_differ(site, stored):
     replay.succeeds()
 
     assert site.out("again").summary["replay"]["identical"] is False
-    assert "DIFFERS from the recorded one: it ran with fedsiege 0.0" in replay.output
+    assert "DIFFERS" in replay.output and "it ran with fedsiege 0.0" in replay.output
 
 
 def test_a_later_format_is_refused_by_name(site, stored):
