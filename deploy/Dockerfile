@@ -34,13 +34,13 @@ ARG TORCH=cpu
 COPY --from=requirements /requirements.txt /tmp/build/
 COPY --from=wheels /wheels /tmp/build/wheels
 # A non-root user cannot save bytecode, so every client would compile it again at each start.
-RUN cd /tmp/build \
+RUN cd /tmp/build && touch held.txt \
  && python -m venv --without-pip --system-site-packages /opt/fedsiege \
  && pip install --quiet --no-cache-dir --root-user-action ignore --target uv uv \
- && if python -c "import torch, torchvision" 2>/dev/null; then sed -i '/^torch/d' requirements.txt; \
+ && if python -c "import torch, torchvision" 2>/dev/null; then printf 'torch\ntorchvision\n' >held.txt; \
     elif [ "$TORCH" != cuda ]; then export UV_TORCH_BACKEND="$TORCH"; fi \
  && uv/bin/uv pip install --cache-dir cache --python /opt/fedsiege -r requirements.txt \
-    $(find wheels -name '*.whl') \
+    --excludes held.txt $(find wheels -name '*.whl') \
  && python -c "import compileall, re, sysconfig; skipped = re.compile('/tests?/|/idlelib/'); \
 compileall.compile_dir('/opt/fedsiege', rx=skipped, quiet=2, workers=0); \
 skipped = re.compile(skipped.pattern + '|site-packages'); \

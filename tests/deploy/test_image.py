@@ -40,6 +40,13 @@ def test_the_image_has_bsdtar_and_no_compiler_and_finds_gkes_driver(docker):
 
 
 @pytest.mark.docker
+def test_a_dependency_that_needs_torch_brings_no_second_copy_of_it(docker):
+    words = "--entrypoint=find", "fedsiege:local", "/opt", "-maxdepth", 5, "-name", "torch"
+
+    assert len(docker("run", "--rm", "--network=none", *words).splitlines()) == 1
+
+
+@pytest.mark.docker
 @pytest.mark.slow
 def test_hdbscan_compiles_as_it_must_on_arm(docker, repository):
     build = "--network=host", "--build-arg=BASE=fedsiege-test-base:2", "--build-arg=COMPILE=1"
