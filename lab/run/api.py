@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import InputError, RunError
+from ...core.systems import refuse_on_windows
 from ..records.stored import StoredRun
 
 CALLER_VARIABLE = "FEDSIEGE_CALLER"
@@ -43,6 +44,7 @@ def call_command(
     quiet: bool,
 ) -> str:
     """Run a subcommand in a process of its own, and return the directory that it wrote."""
+    refuse_on_windows(f"`fedsiege.{arguments[0]}`")
     words = [f"{key}={as_yaml(value)}" for key, value in (overrides or {}).items()]
     command = [sys.executable, "-P", "-m", "fedsiege", *arguments]
     command += [f"--plugin={os.fspath(plugin)}" for plugin in plugins]
