@@ -45,6 +45,9 @@ Plugins = Annotated[
         help="A Python file of your own methods; may be repeated. Or set FEDSIEGE_PLUGIN.",
     ),
 ]
+Cluster = Annotated[
+    str | None, flag("cluster", "Run on the Ray cluster at this HOST:PORT, or auto.", "ADDRESS")
+]
 TensorBoard = Annotated[bool, flag("tensorboard", "Also write TensorBoard events.")]
 
 

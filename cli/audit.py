@@ -11,7 +11,7 @@ import typer
 from ..core.errors import InputError, RunError
 from ..lab.records.stored import Row
 from . import caller, terminal
-from .arguments import Plugins, Words, experiment_words, flag, load_plugins
+from .arguments import Cluster, Plugins, Words, experiment_words, flag, load_plugins
 
 if TYPE_CHECKING:
     from ..studies.sweeps.batch import RunEnded
@@ -44,11 +44,12 @@ def audit(
     dry_run: Annotated[
         bool, flag("dry-run", "Check the defenses, and estimate the time from a few rounds.")
     ] = False,
+    cluster: Cluster = None,
 ) -> None:
     """Search for each defense's worst case. The same command continues after a stop."""
     from ..studies.sweeps.machine import Machine
 
-    machine = Machine.parse(jobs, None, None)
+    machine = Machine.parse(jobs, None, None, cluster)
     caller.end_with_caller()
     load_plugins(plugin)
 
@@ -74,7 +75,7 @@ def audit(
                 print(f"{name}: FAILED, so it has no result.", flush=True)
     if dry_run:
         for name, stages in request.defenses.items():
-            cost = estimate(request, auditor.space, stages, machine)
+            cost = estimate(request, auditor.space, stages, machine, directory.trials)
             print(f"Estimate for {name}: {cost.runs} runs, {cost.seconds / 60:,.1f} minutes.")
         return
     if len(failures) < len(request.defenses):

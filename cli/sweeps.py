@@ -8,7 +8,7 @@ import typer
 
 from ..core.errors import RunError
 from . import terminal
-from .arguments import Plugins, flag, load_plugins
+from .arguments import Cluster, Plugins, flag, load_plugins
 
 if TYPE_CHECKING:
     from ..studies.sweeps.batch import RunEnded
@@ -35,6 +35,7 @@ def sweep(
     ] = None,
     gpus: Annotated[str | None, flag("gpus", "Spread cells over these GPUs.", "0,1")] = None,
     shard: Annotated[str | None, flag("shard", "Run part I of N, counted from 0.", "I/N")] = None,
+    cluster: Cluster = None,
     no_controls: Annotated[
         bool, flag("no-controls", "Leave out the runs that give net ASR and the FedAvg check.")
     ] = False,
@@ -44,7 +45,7 @@ def sweep(
     from ..studies.sweeps.grid import read_sweep
     from ..studies.sweeps.machine import Machine
 
-    words, machine = list(words or ()), Machine.parse(jobs, gpus, shard)
+    words, machine = list(words or ()), Machine.parse(jobs, gpus, shard, cluster)
     named = words and ("=" not in words[0] or Path(words[0]).exists())
     asked = read_sweep(words.pop(0) if named else None, words, grid or ())
     sizes = " x ".join(f"{len(axis)} {name}" for name, axis in asked.axes.items())

@@ -28,7 +28,7 @@ from ..lab.run.parts import build_parts
 from ..lab.run.planner import Invited, Planner
 from .report.exports import as_csv
 from .report.intervals import half_width
-from .sweeps.executor import LocalExecutor
+from .sweeps.executor import in_own_process
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +73,7 @@ def measure(
     measurements = [
         _measurement(source, overrides, name, client, repeats) for name in dict.fromkeys(attacks)
     ]
-    _in_child(_check, measurements)
+    in_own_process(_check, measurements)
     try:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -84,7 +84,7 @@ def measure(
         folder = (
             out / f"{number}-{re.sub(r'[^A-Za-z0-9_+]+', '-', measurement.name).strip('-'):.60}"
         )
-        _in_child(_run, measurement, folder)
+        in_own_process(_run, measurement, folder)
         rows.append(compare(measurement, StoredRun(folder)))
         replace_file(out / "overhead.csv", as_csv(rows).encode())
     return rows
@@ -239,8 +239,3 @@ def _run(measurement: Measurement, folder: Path) -> None:
     run_experiment(
         measurement.experiment, folder, True, Hosting(planner=ScriptedPlanner(measurement))
     )
-
-
-def _in_child(work: Any, *arguments: Any) -> None:
-    with LocalExecutor() as executor:
-        executor.submit(work, *arguments).result()

@@ -9,7 +9,6 @@ from ...core.errors import InputError
 from ...lab.config.yaml_text import dump_yaml
 from ...lab.records.stored import Row
 from ..sweeps.batch import BatchRunner, RunEnded
-from ..sweeps.executor import LocalExecutor
 from ..sweeps.format import label
 from .candidates import AttackSpace, Candidate
 from .confirmation import Confirmation
@@ -44,7 +43,7 @@ class Auditor:
     ) -> None:
         self._request, self._directory, self._progress = request, directory, progress
         threat, seeds = request.threat, request.seeds
-        survey = LocalExecutor().submit(take_survey, threat, request.defenses).result()
+        survey = batch.call(partial(take_survey, threat, request.defenses))
         self.space = AttackSpace(threat, survey)
         if not (ensemble := self.space.ensemble()):
             raise InputError(f"cannot audit: {next(iter(survey.skipped.values()))}")

@@ -31,7 +31,7 @@ class Estimate:
 
 
 def estimate(
-    request: AuditRequest, space: AttackSpace, defense: Stages, machine: Machine
+    request: AuditRequest, space: AttackSpace, defense: Stages, machine: Machine, out: Path
 ) -> Estimate:
     threat, budget = request.threat, request.budget
     settings = len(settings_of(defense, budget.settings, request.seeds.tuning[0]))
@@ -52,7 +52,7 @@ def estimate(
     prefix = (config.attack.start - 1 - done) * bool(threat.prefix(first))
     rounds = config.rounds - done - prefix
     window = threat.window(config)[1] - max(config.attack.start, done + 1) + 1
-    start_s, clean_s, attack_s, slots = _measure(request, space, defense, machine)
+    start_s, clean_s, attack_s, slots = _measure(request, space, defense, machine, out)
     runs = attacked + controls + seeds * bool(prefix)
     seconds = runs * start_s + clean_s * ((attacked + controls) * rounds + seeds * prefix)
     seconds += attacked * window * max(0.0, attack_s - clean_s)
@@ -60,7 +60,7 @@ def estimate(
 
 
 def _measure(
-    request: AuditRequest, space: AttackSpace, defense: Stages, machine: Machine
+    request: AuditRequest, space: AttackSpace, defense: Stages, machine: Machine, out: Path
 ) -> tuple[float, float, float, int]:
     """Seconds to start a run, for a clean round and for an attacked one, and the runs at a time."""
     members = [space.ensemble()[0].attack, *(one.attack for one in space.ensemble())]
@@ -70,7 +70,9 @@ def _measure(
     # The first run imports what the others then find loaded.
     kinds = [(control_of(trials[0]), 1), (control_of(trials[0]), 0), (trials[0], 0), (knowing, 0)]
     times = [(0.0, 0.0)]
-    with tempfile.TemporaryDirectory() as folder, BatchRunner(Path(folder), machine) as batch:
+    shared = next(filter(Path.is_dir, out.absolute().parents)) if machine.cluster else None
+    scratch = tempfile.TemporaryDirectory(prefix=".fedsiege-", dir=shared)
+    with scratch as folder, BatchRunner(Path(folder), machine) as batch:
         for trial, seed in kinds:
             timed = changed(trial, "the audit's trial", short, {"seed": seed})
             (result,) = batch.run([RunRequest("a timed trial", timed)])

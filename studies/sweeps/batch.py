@@ -11,27 +11,30 @@ it in the main thread of a process that has not used gRPC or CUDA.
 
 import logging
 import signal
-from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor, as_completed
 from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from ...core import plugins
 from ...core.errors import RunError, Terminated
 from ...lab.config.overrides import apply
 from ...lab.engines.processes.worker import preload
 from ...lab.records.damage import find_damage
-from ...lab.run.capacity import free_memory
 from ...lab.run.resuming import can_go_on
-from .cell import CellResult, CellSpec, run_cell
+from .cell import CellResult, CellSpec
 from .directory import SweepDirectory
-from .executor import LocalExecutor
 from .machine import Machine
 from .naming import NamedRun, RunRequest, distinct, files_key, name_runs
 from .preflight import Findings, preflight, wants_gpu
+from .workers import LocalWorkers, Workers
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -54,12 +57,12 @@ class BatchRunner:
     simulated, unless a clock decides it.
     """
 
-    def __init__(self, out: Path, machine: Machine, executor: Executor | None = None) -> None:
+    def __init__(self, out: Path, machine: Machine) -> None:
         self.directory, self._machine = SweepDirectory(out), machine
-        self._executor = executor or LocalExecutor()
         self._findings, self._seen = Findings(), set[str]()
         plugins.load()
         preload()
+        self._workers = _workers_of(machine)
 
     def __enter__(self) -> Self:
         self._on_sigterm = signal.signal(signal.SIGTERM, _stop)
@@ -67,7 +70,7 @@ class BatchRunner:
 
     def __exit__(self, *error: object) -> None:
         signal.signal(signal.SIGTERM, self._on_sigterm)
-        self._executor.shutdown(cancel_futures=True)
+        self._workers.close()
 
     def run(
         self, requests: Sequence[RunRequest], progress: Progress = lambda ended: None
@@ -76,6 +79,10 @@ class BatchRunner:
         runs = self.name(requests)
         ended = {one.run.folder: one.result for one in self.execute(self.pending(runs), progress)}
         return [ended.get(run.folder) or CellResult(self._path(run)) for run in runs]
+
+    def call(self, work: Callable[[], T]) -> T:
+        """Call it where the runs are, in a process of its own and with no GPU. It must pickle."""
+        return self._workers.call(work, wants_gpu=False)
 
     def check(self, requests: Sequence[RunRequest], timing: bool = False) -> None:
         """Build each one's parts, and raise `InputError` for the first that cannot start.
@@ -88,8 +95,10 @@ class BatchRunner:
             for experiment in filter(None, (one.experiment, one.pretraining))
         ]
         known, gpus = set(self._findings.warnings), self._machine.gpus
-        arguments = trees, tuple(plugins.named()), self._findings, gpus, timing
-        self._findings = self._executor.submit(preflight, *arguments).result()
+        self._findings = self._workers.call(
+            partial(preflight, trees, self._findings, gpus, timing),
+            any(wants_gpu(one.experiment) for one in requests),
+        )
         self._seen |= {_needs(one) for one in requests}
         for warning in [one for one in self._findings.warnings if one not in known]:
             log.warning("%s", warning)
@@ -113,7 +122,7 @@ class BatchRunner:
     @property
     def slots(self) -> list[str | None]:
         """An entry for each run at a time, which holds its GPU if it has one."""
-        return self._machine.slots(self._findings.run_bytes, free_memory(), self._findings.gpus)
+        return self._workers.slots(self._findings)
 
     def seconds(self, runs: Sequence[NamedRun]) -> float:
         """About how long they take, without trigger searches and defenses. `check` them first."""
@@ -133,44 +142,40 @@ class BatchRunner:
             path = self._path(run)
             if (path / "summary.json").exists() and (damage := find_damage(path)):
                 log.warning("%s Its run is repaired or done again.", damage)
-        waiting = sorted(pending, key=lambda run: run.experiment.races_processes)
-        running: dict[Future[CellResult], tuple[NamedRun, str | None]] = {}
-        free, owed, ended = self.slots, {run.folder for run in pending}, dict[str, RunEnded]()
-
-        def end(run: NamedRun, result: CellResult) -> None:
-            if result.failure:
-                self.directory.fail(run.folder, result.failure)
-            owed.remove(run.folder)
-            ended[run.folder] = RunEnded(run, result, len(ended) + 1, len(pending))
-            progress(ended[run.folder])
-
-        def can_start(run: NamedRun) -> bool:
-            together = [run, *(other for other, _ in running.values())]
-            crowded = len(together) > 1 and any(one.experiment.races_processes for one in together)
-            return not crowded and not (run.after and run.after.folder in owed)
-
-        while waiting or running:
-            if ready := free and next(filter(can_start, waiting), None):
-                run = ready
-                waiting = [other for other in waiting if other is not run]
-                before = run.after and ended.get(run.after.folder)
-                if before and (failure := before.result.failure):
-                    end(run, CellResult(self._path(run), f"its pretraining failed: {failure}"))
-                else:
-                    gpu = free.pop(0)
-                    running[self._executor.submit(run_cell, self._spec(run, gpu))] = run, gpu
-                continue
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                run, gpu = running.pop(future)
-                free.append(gpu)
-                try:
-                    result = future.result()
-                except (RunError, SystemExit) as error:
-                    result = CellResult(self._path(run), _why(error))
-                end(run, result)
+        if pending:
+            out, inputs = self.directory.path.absolute(), _inputs(pending)
+            self._workers.prepare(self._findings, out, inputs)
+        ended: dict[str, RunEnded] = {}
+        for _, wave in groupby(sorted(pending, key=_wave), _wave):
+            for run, result in self._results(list(wave), ended):
+                if result.failure:
+                    self.directory.fail(run.folder, result.failure)
+                ended[run.folder] = RunEnded(run, result, len(ended) + 1, len(pending))
+                progress(ended[run.folder])
         return list(ended.values())
 
-    def _spec(self, run: NamedRun, gpu: str | None) -> CellSpec:
+    def _results(
+        self, runs: Sequence[NamedRun], ended: Mapping[str, RunEnded]
+    ) -> Iterator[tuple[NamedRun, CellResult]]:
+        started = {}
+        for run in runs:
+            before = run.after and ended.get(run.after.folder)
+            if before and (failure := before.result.failure):
+                yield run, CellResult(self._path(run), f"its pretraining failed: {failure}")
+            else:
+                started[self._workers.start(self._spec(run))] = run
+        for future in as_completed(started):
+            run = started[future]
+            try:
+                yield run, future.result()
+            except RunError as error:
+                yield run, CellResult(self._path(run), str(error))
+            except BrokenExecutor:
+                raise RunError(
+                    "a process that starts runs was ended. The same command continues from here."
+                ) from None
+
+    def _spec(self, run: NamedRun) -> CellSpec:
         experiment, changes = run.experiment, dict[str, Any]()
         if run.after:
             changes["init"] = str(self._path(run.after))
@@ -178,9 +183,10 @@ class BatchRunner:
             changes["clients.processes"] = experiment.clients.processes or 1
             if "engine" not in experiment.model_fields_set:
                 changes["engine"] = "simulated"
-        if gpu is not None and self._machine.gpus:
+        on_gpu = bool(self._machine.gpus or self._findings.gpus and wants_gpu(experiment))
+        if self._machine.gpus:
             changes |= {"device": "cuda", "clients.device": "cuda"}
-        elif gpu is not None and wants_gpu(experiment):
+        elif on_gpu:
             changes["device"] = "cpu" if experiment.device == "cpu" else "cuda"
             changes["clients.device"] = "cpu" if experiment.clients.device == ("cpu",) else "cuda"
         elif experiment.device == "auto":  # or a run for each core would open the first GPU
@@ -189,10 +195,10 @@ class BatchRunner:
             self.directory.path.absolute(),
             run.folder,
             apply(experiment.tree(), changes),
-            tuple(plugins.named()),
             plugins.hashes(experiment),
             run.kind == "pretrained",
-            gpu,
+            on_gpu,
+            experiment.races_processes,
         )
 
     def _path(self, run: NamedRun) -> Path:
@@ -204,8 +210,23 @@ def _needs(request: RunRequest) -> str:
     return " ".join(f"{files_key(experiment)} {wants_gpu(experiment)}" for experiment in both)
 
 
-def _why(error: BaseException) -> str:
-    return f"its code called exit({error})." if isinstance(error, SystemExit) else str(error)
+def _wave(run: NamedRun) -> tuple[bool, bool]:
+    """Pretraining is first. Those that need a whole machine are last, so as to hold up no other."""
+    return run.kind != "pretrained", run.experiment.races_processes
+
+
+def _inputs(runs: Sequence[NamedRun]) -> list[Path]:
+    settings = [run.experiment for run in runs]
+    paths = {path for one in settings for path in (one.task.path, one.init, one.costs) if path}
+    return sorted(filter(Path.exists, map(Path, paths)))
+
+
+def _workers_of(machine: Machine) -> Workers:
+    if machine.cluster is None:
+        return LocalWorkers(machine)
+    from .ray_workers import RayWorkers
+
+    return RayWorkers(machine)
 
 
 def _stop(number: int, frame: Any) -> None:

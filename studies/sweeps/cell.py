@@ -14,7 +14,7 @@ import threadpoolctl
 import torch
 
 from ...core import plugins
-from ...core.errors import FedsiegeError, InputError
+from ...core.errors import FedsiegeError, InputError, RunError, Terminated
 from ...lab.config.loading import validate
 from ...lab.engines.choice import run_experiment
 from ...lab.engines.hosting import Hosting
@@ -35,16 +35,16 @@ class CellSpec:
     Attributes:
         tree: The experiment.
         is_pretraining: Whether other runs start from its checkpoint.
-        gpu: The one that it may see, as CUDA_VISIBLE_DEVICES names it.
+        alone: Whether it races real processes, and so needs a machine to itself.
     """
 
     directory: Path
     folder: str
     tree: dict[str, Any]
-    plugin_files: tuple[str, ...]
     plugin_hashes: dict[str, str]
     is_pretraining: bool = False
-    gpu: str | None = None
+    on_gpu: bool = False
+    alone: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,13 +68,19 @@ class CellResult:
 
 
 def run_cell(spec: CellSpec) -> CellResult:
-    """Run or resume it, unless another process finishes it first. It takes this process over."""
+    """Run or resume it, unless another process finishes it first. It takes this process over.
+
+    Raises `RunError` if it was stopped from outside, so that another attempt may succeed.
+    """
     directory, began = SweepDirectory(spec.directory), time.monotonic()
     failure, refused = None, False
     try:
         _write_to(directory.log(spec.folder))
-        with holding(directory.lock(spec.folder)):
+        with holding(directory.lock(spec.folder)), machine_turn(spec.alone):
+            began = time.monotonic()
             _carry_out(spec, directory)
+    except Terminated:
+        raise RunError("its process was stopped by SIGTERM.") from None
     except FedsiegeError as error:
         failure, refused = str(error), isinstance(error, InputError)
     except Exception as error:  # noqa: BLE001 - a plugin's bug must fail only its own cell
@@ -88,9 +94,6 @@ def _carry_out(spec: CellSpec, directory: SweepDirectory) -> None:
     if directory.is_finished(spec.folder) and (not spec.is_pretraining or can_go_on(out)):
         return
     directory.clear_failure(spec.folder)
-    if spec.gpu is not None:
-        os.environ["CUDA_VISIBLE_DEVICES"] = spec.gpu
-    plugins.add(spec.plugin_files)
     if can_go_on(out) and not directory.was_cut_off(spec.folder):
         tree = tree | {"init": _start_of(out, tree["init"])}
     elif (out / "summary.json").exists() or (out / "checkpoint" / "manifest.json").exists():
@@ -102,8 +105,7 @@ def _carry_out(spec: CellSpec, directory: SweepDirectory) -> None:
     # With one thread, no result depends on --jobs or on the machine's size.
     torch.set_num_threads(1)
     threadpoolctl.threadpool_limits(1)
-    with machine_turn(alone=experiment.races_processes):
-        run_experiment(experiment, out, True, Hosting(Network(), _show, write_report), lambda: None)
+    run_experiment(experiment, out, True, Hosting(Network(), _show, write_report), lambda: None)
 
 
 def _start_of(run: Path, asked: str | None) -> str | None:

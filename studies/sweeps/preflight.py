@@ -14,7 +14,6 @@ from typing import Any
 
 import torch
 
-from ...core import plugins
 from ...core.devices import find_devices
 from ...core.errors import FedsiegeError, InputError, RunError
 from ...core.model import Model
@@ -75,7 +74,6 @@ class Findings:
 
 def preflight(
     trees: Sequence[tuple[str, dict[str, Any]]],
-    plugin_files: Sequence[str],
     found: Findings,
     gpus: tuple[str, ...],
     timing: bool,
@@ -84,7 +82,6 @@ def preflight(
 
     Raises `InputError` for the first that could not start. Seeds share one rehearsal.
     """
-    plugins.add(plugin_files)
     torch.set_num_threads(1)
     logging.getLogger("fedsiege").setLevel(logging.ERROR)  # each cell's own log has the notes
     if gpus:

@@ -62,7 +62,9 @@ def test_a_batch_skips_what_is_finished_and_a_killed_run_fails_alone(site):
 
 def spec(machine, gpu, *words):
     run = NamedRun("cells/x", "", load_experiment("quickstart", words))
-    return BatchRunner(Path("none"), machine)._spec(run, gpu)
+    runner = BatchRunner(Path("none"), machine)
+    runner._findings.gpus = (gpu,) if gpu else ()
+    return runner._spec(run)
 
 
 @pytest.mark.parametrize(
