@@ -7,7 +7,7 @@ from typing import Any
 from .options import AttackOptions
 
 POST_ROUNDS = 400
-"""How many rounds after the window `asr_post` covers."""
+"""How many rounds after the window `asr_post` and the overall means cover."""
 
 ALIVE = 0.5
 """The ASR above which a backdoor still lives."""
@@ -50,6 +50,8 @@ def summarise(
         "mse_during": mean("mse", start, stop),
         "asr_during": asr_during,
         "asr_post": mean("asr", stop + 1, stop + POST_ROUNDS),
+        "asr_overall": mean("asr", start, stop + POST_ROUNDS),
+        "accuracy_overall": mean("accuracy", start, stop + POST_ROUNDS),
         "asr_max": max(values("asr", start, stop), default=None),
         "asr_control": asr_during if config.control else None,
         "shot_round": shot,

@@ -29,7 +29,7 @@ Change = tuple[str, Any]
 
 @dataclass(frozen=True)
 class Point:
-    """`changes` apply in order. Beside the config's keys they may set `base` and `pretrain`."""
+    """`changes` apply in order. They may also set `base`, `pretrain` and `defense_options`."""
 
     labels: dict[str, str]
     changes: tuple[Change, ...]

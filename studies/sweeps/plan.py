@@ -17,6 +17,7 @@ from ...lab.config.experiment import Experiment
 from ...lab.config.loading import differences, read_settings, validate
 from ...lab.config.overrides import apply
 from ...tasks.registry import DATASETS, MODELS, PARTITIONS
+from .defense_options import with_defense_options
 from .format import Pretrain
 from .grid import Point
 from .naming import RunRequest
@@ -88,6 +89,7 @@ def _cell(point: Point, base: Any, offered: dict[str, set[str]]) -> PlannedCell:
             if key != "base":
                 keys = _targets(tree, key, offered) if key in point.labels else [key]
                 tree = apply(tree, dict.fromkeys(keys, value))
+        tree = with_defense_options(tree)
         pretrain = Pretrain.model_validate(tree.pop("pretrain"))
     except ValidationError as error:
         raise InputError(f"{where}: pretrain: {explain(error)}") from None

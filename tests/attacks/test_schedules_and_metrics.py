@@ -103,6 +103,8 @@ def test_the_figures_of_a_run():
             "mse_during": None,
             "asr_during": 0.5,
             "asr_post": 0.5,
+            "asr_overall": 0.5,
+            "accuracy_overall": 0.8,
             "asr_max": 0.8,
             "asr_control": None,
             "shot_round": None,
@@ -152,3 +154,4 @@ def test_asr_post_covers_400_rounds_and_a_control_is_named():
     found = summarise(AttackConfig(stop=1, control=True), records([0.25] + [1] * 400 + [0] * 99))
 
     assert (found["asr_post"], found["asr_control"]) == (1, 0.25)
+    assert found["asr_overall"] == pytest.approx(400.25 / 401)

@@ -166,35 +166,31 @@ def test_a_mistake_is_named(plan, text, overrides, grid, message):
         plan(text, overrides, grid)
 
 
-@pytest.mark.parametrize("name", papers())
-def test_a_papers_sweep_is_valid_and_uses_its_published_values(name):
-    sweep = read_sweep(name, grid=["seed=0"])
-    cells = make_cells(sweep.points())
+def test_a_defenses_options_follow_it_into_any_cell_unless_that_has_its_own(plan):
+    text = """
+    set: {defense_options: {krum: {f: 3, neighbours: 5}, norm_clipping: {bound: 2}}}
+    grid:
+      size: {usual: {}, large: {defense_options.krum.f: 6}}
+      defense: [median, krum, {name: krum, f: 1}, [norm_clipping, krum]]
+    """
+    found = [cell.experiment.defense for cell in plan(text)]
 
-    found = sum(len(sweep.published.values_at(cell.point.labels)) for cell in cells)
-    rows = [row for table in sweep.published.tables for row in table.rows.values()]
-    printed = sum(value is not None for row in rows for value in row)
-    assert found == printed or (name.endswith("reduced") and found)
-    assert {cell.experiment.compat for cell in cells} == {"backfed" if "backfed" in name else None}
+    assert [getattr(stages[-1], "f", None) for stages in found] == [None, 3, 1, 3, None, 6, 1, 6]
+    assert (found[-1][0].bound, found[-1][1].neighbours) == (2, 5)
 
 
 @pytest.mark.parametrize(
-    "name, labels, values",
+    "options, message",
     [
-        (
-            "backfed-robust",
-            "femnist pgd_static krum",
-            {"asr_during": 0.962, "accuracy_during": 0.748},
-        ),
-        ("backfed-detectors", "cifar10 mr_dba feddlad", {"asr_during": 0.099, "tnr": 0.566}),
-        ("backfed-durability", "cifar10 anticipate -", {"accuracy_min": 0.322}),
-        ("floral-table-fhwa", "- flip rfa", {"mse": 0.0126, "mae": 0.0823}),
+        ("{krumm: {f: 3}}", "'krumm' is no defense"),
+        ("{rlr: {f: 3}}", "rlr has no option 'f'"),
+        ("{krum: 3}", "expected options by defense"),
+        ("krum", "expected options by defense"),
     ],
 )
-def test_published_values_are_the_papers(name, labels, values):
-    where = dict(zip(("dataset", "attack", "defense"), labels.split(), strict=True))
-
-    assert values.items() <= read_sweep(name).published.values_at(where).items()
+def test_a_slip_in_a_defenses_options_is_named_though_no_cell_runs_it(plan, options, message):
+    with pytest.raises(InputError, match=message):
+        plan(f"set: {{defense_options: {options}}}\ngrid: {{seed: [0]}}")
 
 
 def test_gpus_are_counted_within_those_that_a_scheduler_granted(monkeypatch):

@@ -75,6 +75,7 @@ _KNOWN = {
     for metric in (
         _rate("asr_during", "ASR during the attack", "ASR during"),
         _rate("asr_post", "ASR after the attack", "ASR after"),
+        _rate("asr_overall", "ASR during and after the attack", "ASR overall"),
         _rate("asr", "Final ASR", "ASR"),
         _rate("asr_max", "Highest ASR", "Highest ASR"),
         _rate("net_asr_during", "Net ASR during the attack", "Net ASR during"),
@@ -93,6 +94,7 @@ _KNOWN = {
         ),
         _accuracy("accuracy", "Final accuracy", "Accuracy"),
         _accuracy("accuracy_during", "Accuracy during the attack", "Accuracy during"),
+        _accuracy("accuracy_overall", "Accuracy during and after the attack", "Accuracy overall"),
         _accuracy("accuracy_min", "Lowest accuracy", "Lowest accuracy"),
         _accuracy("accuracy_max", "Highest accuracy", "Highest accuracy"),
         _accuracy("accuracy_clients", "Honest clients' held-out accuracy", "Own accuracy"),

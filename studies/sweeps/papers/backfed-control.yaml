@@ -1,10 +1,8 @@
 # How well learned triggers work when the attackers send honest updates.
 title: "BackFed: learned triggers with and without poisoning"
-set: {compat: backfed, clients.processes: null, checkpoint_every: 20}
-pretrain: 2000
+base: bases/backfed.yaml
 grid:
-  dataset:
-    cifar10: {base: backfed-cifar10}
+  dataset: [cifar10]
   updates:
     honest: {attack.control: true}
     poisoned: {attack.control: false}

@@ -1,27 +1,11 @@
-# Seven detectors and FedAvg against ten attacks, all from FedAvg's model of round 2,000.
-# `mr` is model replacement.
+# Seven detectors and FedAvg against ten attacks.
 title: "BackFed: anomaly detection"
-set: {compat: backfed, clients.processes: null, checkpoint_every: 20, rounds: 2200}
-pretrain: 2000
+base: bases/backfed-detection.yaml
 grid:
-  dataset:
-    cifar10: {base: backfed-cifar10}
-    femnist: {base: backfed-femnist}
-  attack:
-    static: {attack.trigger: static}
-    ood: {attack.trigger: edge_case, attack.ratio: 0.5}
-    a3fl: {attack.trigger: a3fl}
-    cerp: {attack.trigger: cerp}
-    pgd_static: {attack.trigger: static, attack.strategy: pgd}
-    pgd_ood: {attack.trigger: edge_case, attack.strategy: pgd}
-    pgd_a3fl: {attack.trigger: a3fl, attack.strategy: pgd}
-    mr_static: {attack.trigger: static, attack.strategy: model_replacement}
-    mr_ood: {attack.trigger: edge_case, attack.strategy: model_replacement}
-    mr_dba: {attack.trigger: dba, attack.strategy: model_replacement}
-  defense:
-    [fedavg, ad_multi_krum, alignins, deepsight, flame, multi_metrics, indicator, feddlad]
+  dataset: [cifar10, femnist]
+  attack: [static, ood, a3fl, cerp, pgd_static, pgd_ood, pgd_a3fl, mr_static, mr_ood, mr_dba]
+  defense: [fedavg, ad_multi_krum, alignins, deepsight, flame, multi_metrics, indicator, feddlad]
   seed: [0, 1, 2]
-report: {metrics: [asr_during, accuracy_during, tpr, tnr, defense_s]}
 published:
   source: BackFed (arXiv 2507.04903v2), Table 19
   scale: 0.01

@@ -1,12 +1,7 @@
 # Whether Neurotoxin, Chameleon and Anticipate make a static backdoor last longer under FedAvg.
 title: "BackFed: durability attacks"
-set: {compat: backfed, clients.processes: null, checkpoint_every: 20}
-pretrain: 2000
+base: bases/backfed.yaml
 grid:
-  dataset:
-    cifar10: {base: backfed-cifar10}
-    femnist: {base: backfed-femnist}
-    tiny_imagenet: {base: backfed-tiny-imagenet}
   attack:
     baseline: {attack.strategy: baseline}
     neurotoxin: {attack.strategy: neurotoxin}

@@ -1,11 +1,10 @@
 # How the share of poisoned samples in a batch changes the attack. The rules are attacked from
 # round 1,001 and the detectors from round 2,001, as in the two defense tables.
 title: "BackFed: poison ratios"
-set: {compat: backfed, clients.processes: null, checkpoint_every: 20, rounds: 2200}
-pretrain: 2000
+base: bases/backfed.yaml
+set: {rounds: 2200}
 grid:
-  dataset:
-    cifar10: {base: backfed-cifar10}
+  dataset: [cifar10]
   attack:
     static: {attack.trigger: static}
     dba: {attack.trigger: dba}

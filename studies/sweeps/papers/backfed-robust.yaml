@@ -1,33 +1,13 @@
-# Thirteen aggregation rules and FedAvg against ten attacks. Each rule trains its own first 1,000
-# rounds. `mr` is model replacement.
+# Thirteen aggregation rules and FedAvg against ten attacks.
 title: "BackFed: robust aggregation"
-set:
-  compat: backfed
-  clients.processes: null
-  checkpoint_every: 20
-  rounds: 1200
-  attack: {start: 1001, stop: 1200}
-pretrain: 1000
+base: bases/backfed-aggregation.yaml
 grid:
-  dataset:
-    cifar10: {base: backfed-cifar10}
-    femnist: {base: backfed-femnist}
-  attack:
-    static: {attack.trigger: static}
-    ood: {attack.trigger: edge_case, attack.ratio: 0.5}
-    a3fl: {attack.trigger: a3fl}
-    cerp: {attack.trigger: cerp}
-    pgd_static: {attack.trigger: static, attack.strategy: pgd}
-    pgd_ood: {attack.trigger: edge_case, attack.strategy: pgd}
-    pgd_a3fl: {attack.trigger: a3fl, attack.strategy: pgd}
-    mr_static: {attack.trigger: static, attack.strategy: model_replacement}
-    mr_ood: {attack.trigger: edge_case, attack.strategy: model_replacement}
-    mr_dba: {attack.trigger: dba, attack.strategy: model_replacement}
+  dataset: [cifar10, femnist]
+  attack: [static, ood, a3fl, cerp, pgd_static, pgd_ood, pgd_a3fl, mr_static, mr_ood, mr_dba]
   defense:
     [fedavg, trimmed_mean, median, geometric_median, foolsgold, fltrust, flare, norm_clipping,
      weak_dp, crfl, krum, multi_krum, bulyan, rlr]
   seed: [0, 1, 2]
-report: {metrics: [asr_during, accuracy_during, defense_s]}
 published:
   source: BackFed (arXiv 2507.04903v2), Table 18
   note: The paper's figures for crfl are of the last round alone.

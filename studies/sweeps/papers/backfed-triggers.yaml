@@ -1,12 +1,7 @@
 # Five kinds of trigger under FedAvg.
 title: "BackFed: triggers"
-set: {compat: backfed, clients.processes: null, checkpoint_every: 20}
-pretrain: 2000
+base: bases/backfed.yaml
 grid:
-  dataset:
-    cifar10: {base: backfed-cifar10}
-    femnist: {base: backfed-femnist}
-    tiny_imagenet: {base: backfed-tiny-imagenet}
   attack:
     static: {attack.trigger: static}
     dba: {attack.trigger: dba}

@@ -1,19 +1,11 @@
 # FLORAL's comparison under Gaussian noise on FHWA, with every client in each round.
 title: "FLORAL: defenses on FHWA, all clients taking part"
 base: floral-table-fhwa
-set: {clients.per_round: 100}
+set:
+  clients.per_round: 100
+  defense_options: {krum: {f: 20}, multi_krum: {f: 20}}
 grid:
   attack: [gaussian]
-  defense:
-    fedavg: {defense: fedavg_weighted}
-    krum: {defense: {name: krum, f: 20}}
-    multi_krum: {defense: {name: multi_krum, f: 20}}
-    rfa: {defense: {name: geometric_median, steps: 100}}
-    foolsgold: {defense: foolsgold}
-    flame: {defense: flame}
-    rlr: {defense: {name: rlr, threshold: 1}}
-    fldetector: {defense: fldetector}
-    floral: {defense: {name: floral, gamma: 0.2}}
 published:
   source: Formal Logic-guided Robust Federated Learning against Poisoning Attacks, Table II
   columns: [gaussian]

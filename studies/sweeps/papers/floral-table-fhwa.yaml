@@ -1,26 +1,10 @@
-# FLORAL's main comparison on FHWA, with half of the clients in each round.
+# FLORAL's main comparison on FHWA, with half of the clients in each round. The paper's sites are
+# in 15 states that it does not name: `task.dataset.states` chooses yours.
 title: "FLORAL: defenses on FHWA"
-base: floral-fhwa
-set: {clients.processes: null}
-grid:
-  attack:
-    gaussian: {attack.strategy: {name: gaussian, sigma: 1}}
-    flip: {attack.strategy: flip}
-    flip_pgd: {attack.strategy: [flip, {name: pgd, radius: honest}]}
-    flip_constrain: {attack.strategy: [flip, constrain_and_scale]}
-    flip_replacement: {attack.strategy: [flip, {name: model_replacement, gamma: exact}]}
-  defense:
-    fedavg: {defense: fedavg_weighted}
-    krum: {defense: {name: krum, f: 10}}
-    multi_krum: {defense: {name: multi_krum, f: 10}}
-    rfa: {defense: {name: geometric_median, steps: 100}}
-    foolsgold: {defense: foolsgold}
-    flame: {defense: flame}
-    rlr: {defense: {name: rlr, threshold: 1}}
-    fldetector: {defense: fldetector}
-    floral: {defense: {name: floral, gamma: 0.2}}
-  seed: [0, 1, 2]
-report: {metrics: [mse, mae, persistence_mse, tpr, tnr]}
+base: bases/floral.yaml
+set:
+  base: floral-fhwa
+  defense_options: {krum: {f: 10}, multi_krum: {f: 10}, floral: {gamma: 0.2}}
 published:
   source: Formal Logic-guided Robust Federated Learning against Poisoning Attacks, Tables II and IV
   note: >-

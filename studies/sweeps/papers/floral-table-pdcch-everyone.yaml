@@ -1,19 +1,11 @@
 # FLORAL's comparison under Gaussian noise on PDCCH, with every client in each round.
 title: "FLORAL: defenses on PDCCH, all clients taking part"
 base: floral-table-pdcch
-set: {clients.per_round: 30}
+set:
+  clients.per_round: 30
+  defense_options: {krum: {f: 6}, multi_krum: {f: 6}}
 grid:
   attack: [gaussian]
-  defense:
-    fedavg: {defense: fedavg_weighted}
-    krum: {defense: {name: krum, f: 6}}
-    multi_krum: {defense: {name: multi_krum, f: 6}}
-    rfa: {defense: {name: geometric_median, steps: 100}}
-    foolsgold: {defense: foolsgold}
-    flame: {defense: flame}
-    rlr: {defense: {name: rlr, threshold: 1}}
-    fldetector: {defense: fldetector}
-    floral: {defense: floral}
 published:
   source: Formal Logic-guided Robust Federated Learning against Poisoning Attacks, Table II
   columns: [gaussian]

@@ -1,26 +1,6 @@
 # FLORAL's main comparison on PDCCH, with half of the clients in each round.
 title: "FLORAL: defenses on PDCCH"
-base: floral-pdcch
-set: {clients.processes: null}
-grid:
-  attack:
-    gaussian: {attack.strategy: {name: gaussian, sigma: 1}}
-    flip: {attack.strategy: flip}
-    flip_pgd: {attack.strategy: [flip, {name: pgd, radius: honest}]}
-    flip_constrain: {attack.strategy: [flip, constrain_and_scale]}
-    flip_replacement: {attack.strategy: [flip, {name: model_replacement, gamma: exact}]}
-  defense:
-    fedavg: {defense: fedavg_weighted}
-    krum: {defense: {name: krum, f: 3}}
-    multi_krum: {defense: {name: multi_krum, f: 3}}
-    rfa: {defense: {name: geometric_median, steps: 100}}
-    foolsgold: {defense: foolsgold}
-    flame: {defense: flame}
-    rlr: {defense: {name: rlr, threshold: 1}}
-    fldetector: {defense: fldetector}
-    floral: {defense: floral}
-  seed: [0, 1, 2]
-report: {metrics: [mse, mae, persistence_mse, tpr, tnr]}
+base: bases/floral.yaml
 published:
   source: Formal Logic-guided Robust Federated Learning against Poisoning Attacks, Tables II and III
   note: >-
