@@ -75,6 +75,14 @@ def test_dbas_other_layouts(parts):
     assert authors == box([0, 4], [*range(6), *range(9, 15)])
 
 
+def test_dbas_grid_is_as_wide_as_the_root_of_the_attackers(parts):
+    four = shares(parts, {"name": "dba", "layout": "grid"}, FEMNIST, 4)
+    row = cells(parts, {"name": "dba", "layout": "grid", "across": 18}, FEMNIST)
+
+    assert four == [box([top], range(left, left + 4)) for top in (0, 3) for left in (0, 6)]
+    assert row == box([0], [column for column in range(22) if column % 6 < 4])
+
+
 def test_a_dba_share_does_not_depend_on_who_else_is_invited(parts):
     rig = parts(trigger="dba")
 
@@ -148,6 +156,10 @@ def test_published_targets(parts, dataset, trigger, target):
     [
         ({"trigger": {"name": "static", "size": 9}}, "does not fit in 8 x 8"),
         ({"trigger": {"name": "dba", "layout": "authors"}}, "need 5 x 15 pixels"),
+        (
+            {"trigger": {"name": "dba", "layout": "grid", "strips": 4, "across": 3}},
+            "need 4 x 10 pixels",
+        ),
         ({"trigger": {"name": "fcba", "strips": 1}}, "cannot split one strip"),
         (
             {"trigger": {"name": "edge_case", "samples": 2}, "labels": "all2all"},
