@@ -57,6 +57,10 @@ class Watch:
         """Give the work that follows a budget, which ends at this reading of `elapsed`."""
         self._span = (self.elapsed(), elapsed_s)
 
+    @property
+    def has_budget(self) -> bool:
+        return self._span is not None or bool(self.recorded)
+
     def begin_step(self) -> None:
         """After a wait, which says nothing of how long a step takes."""
         self._asked_at = None
@@ -66,7 +70,7 @@ class Watch:
 
         Ask after each step. Without a budget it is never so, and once it is, it stays so.
         """
-        if self._span is None and not self.recorded:
+        if not self.has_budget:
             return False
         self._asked += 1
         name = f"{share:g}"

@@ -4,12 +4,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...core.backprop import ChannelsLast
+
 
 class UNet(nn.Module):
     """7,788,681 parameters for three channels."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
+        self.order = ChannelsLast()
         widths = (64, 128, 256, 512)
         self.down = nn.ModuleList(map(_block, (channels, *widths), widths))
         self.up = nn.ModuleList(_block(3 * width, width) for width in (256, 128, 64))
@@ -17,6 +20,7 @@ class UNet(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         levels: list[Tensor] = []
+        images = self.order(images)
         for block in self.down:
             below = functional.avg_pool2d(levels[-1], 2, ceil_mode=True) if levels else images
             levels.append(block(below))
@@ -33,6 +37,7 @@ class Autoencoder(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
+        self.order = ChannelsLast()
         self.layers = nn.Sequential(
             *_activated(nn.Conv2d(channels, 16, 3, 3, 1)),
             nn.MaxPool2d(2),
@@ -46,7 +51,7 @@ class Autoencoder(nn.Module):
         )
 
     def forward(self, images: Tensor) -> Tensor:
-        return _resize(self.layers(_resize(images, (28, 28))), images.shape[-2:])
+        return _resize(self.layers(self.order(_resize(images, (28, 28)))), images.shape[-2:])
 
 
 def _activated(layer: nn.Conv2d | nn.ConvTranspose2d) -> list[nn.Module]:

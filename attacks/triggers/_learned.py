@@ -14,6 +14,7 @@ from ..goals import Goal
 from ..poisoning import Stamp
 from ..setting import AttackSetting
 from ..turn import Turn
+from ._first_layer import images_only
 from ._patch import Square, painter
 
 THREAT = (
@@ -53,7 +54,9 @@ class Search:
     def loss(self, triggered: Tensor, targets: Tensor, other: nn.Module | None = None) -> Tensor:
         """How far the global model, or another, is from the attacker's labels."""
         task, wanted = self.turn.work.task, self.goal.relabel(targets)
-        outputs = (self.module if other is None else other)(task.normalise(triggered))
+        module = self.module if other is None else other
+        with images_only(module, triggered):
+            outputs = module(task.normalise(triggered))
         if other is None:
             counted = self.goal.counts(targets)
             self.hits += int((outputs.argmax(dim=1) == wanted)[counted].sum())

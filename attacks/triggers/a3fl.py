@@ -23,7 +23,7 @@ from ...core.model import Model
 from ...core.packing import State
 from ...core.recipe import Recipe
 from ...core.search import Range
-from ...core.task import Batch
+from ...core.task import Batch, Shard
 from ...core.training import Hook, Loop, train
 from ..poisoning import Stamp
 from ..registry import trigger
@@ -34,6 +34,7 @@ from ._patch import blend, painter
 
 @trigger("a3fl")
 class A3fl(LearnedSquare):
+    revision = 2
     first_colour = 0.5
     search_ranges = {"passes": Range(5, 50, log=True), "step": Range(0.005, 0.1, log=True)}
 
@@ -88,8 +89,13 @@ class A3fl(LearnedSquare):
             weight_decay=5e-4,
         )
         copy.load(turn.work.start)
-        hooks, stream = [_TrueLabels(stamp)], f"unlearn {number}"
-        train(turn.work, hooks, recipe=recipe, model=copy, shard=turn.shard, stream=stream)
+        work, shard = turn.work, turn.shard
+        hooks: list[Hook] = [_WithinShare()] if work.watch.has_budget else []
+        if work.task.info.crop_padding or work.task.info.mirror:
+            hooks.append(_TrueLabels(stamp))
+        else:  # every epoch would stamp the same images
+            shard = Shard(stamp(work.task.raw(shard).inputs), shard.targets)
+        train(work, hooks, recipe=recipe, model=copy, shard=shard, stream=f"unlearn {number}")
         copy.module.eval()
 
 
@@ -109,5 +115,7 @@ class _TrueLabels(Hook):
     def batch(self, loop: Loop, batch: Batch) -> Batch:
         return Batch(self.stamp(batch.inputs), batch.targets)
 
+
+class _WithinShare(Hook):
     def after_step(self, loop: Loop) -> None:
         loop.stop = loop.work.watch.out_of_time(SEARCH_SHARE)

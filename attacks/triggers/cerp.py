@@ -21,6 +21,7 @@ from ._patch import blend
 
 @trigger("cerp")
 class Cerp(LearnedSquare):
+    revision = 2
     first_colour = 1.0
     search_ranges = {"step": Range(0.01, 10.0, log=True)}
 

@@ -33,6 +33,7 @@ _AT_ONCE = 64
 
 @trigger("iba")
 class Iba(Trigger):
+    revision = 2
     threat = THREAT
     learned = True
     costly = True

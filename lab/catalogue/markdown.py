@@ -43,7 +43,9 @@ An attack is a trigger, one or more strategies and a timing. Each is a name or
 fedsiege run quickstart attack.trigger=dba 'attack.strategy=[pgd, model_replacement]'
 ```
 
-[Settings](config.md#attack) has the keys that say who attacks, when, and with which labels."""
+[Settings](config.md#attack) has the keys that say who attacks, when, and with which labels.
+[Attacking](../attacking.md) explains them, and the
+[benchmarks](../../benchmarks/attacks/README.md) have measured figures."""
 _HOW_DEFENSES_COMBINE = """\
 `defense` takes a name, `{name: ..., option: ...}`, or a list of those:
 

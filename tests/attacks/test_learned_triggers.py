@@ -1,13 +1,18 @@
+from dataclasses import replace
+
 import pytest
 import torch
+from torch import nn
 from torch.nn.functional import cross_entropy
 
 from fedsiege.attacks.registry import TRIGGERS
 from fedsiege.attacks.triggers import a3fl
+from fedsiege.attacks.triggers._first_layer import images_only
 from fedsiege.attacks.triggers._generators import Autoencoder, UNet
 from fedsiege.attacks.triggers._learned import Search
 from fedsiege.core.errors import Cancelled
 from fedsiege.core.packing import pack
+from fedsiege.core.task import Shard
 from fedsiege.core.watch import Watch
 
 SHORT = [
@@ -115,6 +120,32 @@ def test_a3fl_unlearns_on_schedule(parts, passes, every, copies):
     rig.trigger.search(turn, rig.trigger.initial(rig.setting))
 
     assert turn.work.steps == 5 * copies  # five epochs of one batch each
+
+
+@pytest.mark.parametrize("kernel, padding", [(5, 0), ((3, 2), (1, 2))])
+def test_the_quick_gradient_of_a_grey_image_is_autograds(kernel, padding):
+    module = nn.Sequential(nn.Conv2d(1, 4, kernel, padding=padding), nn.ReLU(inplace=True))
+    images = torch.rand(16, 1, 28, 24, requires_grad=True)
+    with images_only(module, images):
+        outputs = module(images)
+
+    (quick,) = torch.autograd.grad(outputs.square().sum(), images)
+    assert module[0].forward.__func__ is nn.Conv2d.forward
+    assert "_Convolution" in outputs.grad_fn.next_functions[0][0].name()
+    torch.testing.assert_close(quick, torch.autograd.grad(module(images).square().sum(), images)[0])
+
+
+def test_a3fl_stamps_after_augmenting_and_otherwise_once_to_the_same_effect(parts):
+    def found(**info):
+        data = parts.noise((1, 8, 8))
+        even = Shard(data.train.inputs + data.train.inputs.flip(-1), data.train.targets)
+        data = replace(data, train=even, info=data.info.model_copy(update=info))
+        rig = parts(data=data, trigger="a3fl", **ONE_BATCH)
+        copy = rig.model.clone()
+        rig.trigger._unlearn(rig.turn(), copy, rig.stamp(), 1)
+        return copy.vector - rig.model.vector
+
+    torch.testing.assert_close(found(mirror=True), found())
 
 
 def test_a3fl_moves_each_pixel_one_step_against_the_gradient(parts):
