@@ -11,7 +11,7 @@ from ....federation.participant import Participant
 from .costs import Costs, Side, Stretches
 
 _OUTERMOST = Participant.answer.__code__
-_CACHE_BYTES = 16 << 20
+_CACHE_BYTES = 64 << 20  # more than a last-level cache holds
 
 
 class Stopwatch:
