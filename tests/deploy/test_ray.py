@@ -8,6 +8,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import audits
 import pytest
 from namespaces import Namespace, enter
 from processes import Folder, until
@@ -72,6 +73,7 @@ class Cluster:
         (site.folder / "ray_bootstrap_config.yaml").write_text("{}")
         self._env = {
             "HOME": str(site.folder),
+            "TMPDIR": str(site.folder),  # or a timed cell would wait for other tests' sweeps
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(),
             "RAY_USAGE_STATS_ENABLED": "0",
@@ -81,6 +83,8 @@ class Cluster:
         self.node("head", "--head", "--include-dashboard=false")
 
     def node(self, name, *words):
+        for flag in "hang", "hanging":
+            (self._site.folder / flag).unlink(missing_ok=True)
         ray = Path(sys.executable).with_name("ray")
         words = words or (f"--address={ADDRESS}",)
         words += (f"--node-ip-address=127.0.0.{2 if name == 'head' else 3}",)
@@ -139,6 +143,31 @@ def test_a_sweep_that_loses_a_node_equals_the_local_one(cluster, module_site):
     assert models(folder / "spread") == models(folder / "local")
     resumed = [Folder(run).rows("events", event="resumed") for run in folder.glob("spread/cells/*")]
     assert sum(map(len, resumed)) == 1
+
+
+@pytest.mark.slow
+def test_an_audit_that_loses_a_node_half_way_equals_the_local_one(cluster, module_site):
+    folder, second = module_site.folder, cluster.node("second")
+    words = "audit", *audits.SMALL, "--defense=gate"
+    cluster.start(*words, "--out", "audit-local", address=None).succeeds(1800)
+    trials = len(list(folder.glob("audit-local/**/summary.json")))
+
+    audit = cluster.start(*words, "--out", "audit-spread")
+    finished = partial(folder.glob, "audit-spread/trials/*/*/summary.json")
+    audit.until(lambda: len(list(finished())) > 0.4 * trials, "half of the trials", 1800)
+    (folder / "hang").touch()
+    audit.until((folder / "hanging").exists, "a trial on the second node")
+    second.kill()
+    print(f"killed after {len(list(finished()))} of {trials} runs")
+    audit.succeeds(1800)
+
+    for name in "audit.json", "search.jsonl":
+        local, spread = (folder / f"audit-{how}" / name for how in ("local", "spread"))
+        assert spread.read_text() == local.read_text()
+    assert models(folder / "audit-spread") == models(folder / "audit-local")
+    assert (
+        "Estimate for gate" in cluster.start(*words, "--dry-run").succeeds().output
+    )
 
 
 @pytest.mark.slow
