@@ -11,21 +11,27 @@ log = logging.getLogger(__name__)
 
 _RETURN_S = 30.0
 _DESERTED_S = 60.0
+_GAPS = 3
 
 
 async def close_when_settled(roster: Roster, settle: float, timeout: float) -> int:
-    """Close enrolment once two or more have joined and nobody has for `settle` seconds."""
+    """Close enrolment once two or more have joined and nobody has for `settle` seconds.
+
+    On a busy machine joins lie further apart, so it also waits thrice the longest gap so far.
+    """
     if not await roster.until(lambda: len(roster.connected()) >= 2, timeout):
         raise RunError(
             f"only {len(roster.connected())} of at least 2 clients joined within {timeout:g} s. "
             "Start more with `fedsiege client`, or raise clients.join_timeout."
         )
-    began = time.monotonic()
-    while (waited := time.monotonic() - began) < timeout:
-        # The longer they have taken to arrive, the busier the machine, and the longer a gap can be.
-        places, quiet = len(roster.workers), max(settle, waited / 4)
+    began = latest = time.monotonic()
+    quiet = settle
+    while latest - began < timeout:
+        places = len(roster.workers)
         if not await roster.until(lambda: len(roster.workers) > places, quiet):  # noqa: B023
             break
+        gap, latest = time.monotonic() - latest, time.monotonic()
+        quiet = max(quiet, _GAPS * gap)
     roster.size = len(roster.workers)
     return roster.size
 
