@@ -55,6 +55,9 @@ class Job(Protocol):
     def watch(self, call: Any) -> None:
         """Cancel this gRPC call if the task is cancelled."""
 
+    def afterwards(self, work: Callable[[], object]) -> None:
+        """Do this once the task has ended, off its clock."""
+
     def waiting(self) -> AbstractContextManager[None]:
         """A block that only waits. The worker runs other tasks meanwhile."""
 

@@ -33,6 +33,7 @@ class RunningJob:
         self.pace = Pace(self._sleep)
         self._meter = Meter()
         self._ended_s: float | None = None
+        self._afterwards: list[Callable[[], object]] = []
 
     def emulate(self, device: Device) -> None:
         self.pace.device = device
@@ -59,6 +60,13 @@ class RunningJob:
         self._call = call
         if self._cancelled.is_set():
             call.cancel()
+
+    def afterwards(self, work: Callable[[], object]) -> None:
+        self._afterwards.append(work)
+
+    def close(self) -> None:
+        for work in self._afterwards:
+            work()
 
     @contextmanager
     def waiting(self) -> Iterator[None]:

@@ -112,6 +112,7 @@ class Session:
             cause = "" if _is_hang_up(error, job.link) else _cause(error)
         del self._jobs[job.task.id]
         send(pb.WorkerMessage(report=job.report(cause)))
+        job.close()
 
     def _loaded(self, link: Link) -> Behaviour:
         if self._behaviour is None:

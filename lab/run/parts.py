@@ -85,14 +85,14 @@ def _initial_model(experiment: Experiment, task: Task, data: Data, device: torch
         model = Model.initial(task, experiment.seed, device)
         if data.info.base:  # its library may refuse these inputs
             task.outputs(model.module, task.raw(data.test[:1]).inputs)
-    check_matrix(per_round, model.layout.size)
+    check_matrix(per_round, model.layout.size, pinned=model.vector.is_cuda)
     if not architecture.is_built_in:
         check_soundness(task, data.train, experiment.seed)
     return model
 
 
-def check_race(experiment: Experiment, processes: int) -> None:
-    per_round = experiment.clients.per_round
+def _check_race(experiment: Experiment) -> None:
+    per_round, processes = experiment.clients.per_round, experiment.processes
     if experiment.races_processes and not experiment.replay and processes < per_round:
         raise InputError(
             f"a deadline, threshold or absences race the {per_round} clients of a round, but only "
@@ -103,7 +103,7 @@ def check_race(experiment: Experiment, processes: int) -> None:
 
 def _check_clock(experiment: Experiment, pipeline: DefensePipeline, attack: Attack) -> None:
     admission, per_round = experiment.admission, experiment.clients.per_round
-    check_race(experiment, experiment.processes)
+    _check_race(experiment)
     if admission.fewest(per_round) > admission.quota(per_round):
         raise InputError(
             f"admission.quorum={admission.quorum:g} asks for {admission.fewest(per_round)} "

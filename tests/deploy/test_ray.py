@@ -165,9 +165,7 @@ def test_an_audit_that_loses_a_node_half_way_equals_the_local_one(cluster, modul
         local, spread = (folder / f"audit-{how}" / name for how in ("local", "spread"))
         assert spread.read_text() == local.read_text()
     assert models(folder / "audit-spread") == models(folder / "audit-local")
-    assert (
-        "Estimate for gate" in cluster.start(*words, "--dry-run").succeeds().output
-    )
+    assert "Estimate for gate" in cluster.start(*words, "--dry-run").succeeds().output
 
 
 @pytest.mark.slow

@@ -89,6 +89,8 @@ class WorkerBehaviour:
         if on_gpu := self._device.type == "cuda":
             torch.cuda.set_device(self._device)
             torch.cuda.reset_peak_memory_stats()
+            if attack:  # or in time every process would hold what an attack takes
+                job.afterwards(torch.cuda.empty_cache)
         try:
             result, carried = self._participant.answer(assignment)
         finally:  # a cancelled task reports too

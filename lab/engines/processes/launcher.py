@@ -1,6 +1,5 @@
 """`fedsiege run`: this process is the server, and a child of it is the parent of the workers."""
 
-import logging
 import multiprocessing
 import os
 import secrets
@@ -17,13 +16,11 @@ from ....proto.address import Address
 from ....proto.security import TOKEN_VARIABLE
 from ...config.experiment import Experiment
 from ...records.stored import StoredRun
-from ...run.capacity import local_processes
-from ...run.parts import RunParts, check_race
+from ...run.parts import RunParts
 from ..hosting import Hosting
+from .pool_size import local_processes
 from .serving import LocalWorkers, serve
 from .worker import WorkerProcess, preload
-
-log = logging.getLogger(__name__)
 
 
 def run_locally(
@@ -47,10 +44,7 @@ def run_locally(
     def launch(parts: RunParts, address: Address) -> int:
         asked = parts.experiment.clients.start_method
         method = DEFAULT_START if asked == "auto" else asked
-        count = local_processes(parts.experiment, parts.model.layout.size, method)
-        check_race(parts.experiment, count)
-        if count < parts.experiment.processes:
-            log.info("memory is short of a process for each client, so %d share the work", count)
+        count = local_processes(parts, method)
         ours.send((address, count, method))
         return count
 
