@@ -165,7 +165,9 @@ class SeriesSource(Source):
             )
         if not (short := [name for name in series.sites if name not in sites]):
             return []
-        listed = ", ".join(short[:5]) + (", ..." if len(short) > 5 else "")
+        listed = ", ".join(f"{name!r:.60}" for name in short[:5]) + (
+            ", ..." if len(short) > 5 else ""
+        )
         return [f"{len(short)} of the sites are left out for too few runs of {need}: {listed}"]
 
     def _scaling(self, rows: Rows, train: Starts) -> Scaling:

@@ -176,6 +176,8 @@ class NextWord(Classification):
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         targets = targets[:, : outputs.shape[1]]  # a model may leave out the padding
+        if self.info.instructions:  # few places count, and a softmax is wide
+            outputs, targets = outputs[targets != IGNORED], targets[targets != IGNORED]
         total = functional.cross_entropy(
             outputs.flatten(0, -2), targets.flatten(), ignore_index=IGNORED, reduction="sum"
         )

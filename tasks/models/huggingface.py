@@ -76,11 +76,17 @@ class HuggingFace(Pretrained):
         if info.modality == "text":
             self._fit_text(body, info)
         linear = [name for name, part in body.named_modules() if isinstance(part, nn.Linear)]
+        if info.kind == "next_word":
+            linear = [n for n in linear if body.get_submodule(n) is body.get_output_embeddings()]
+        if not linear:
+            raise InputError(
+                f"task.model.id: {self.id} has no linear output layer. Choose another."
+            )
         return Loaded(body, linear[-1], fresh)
 
     def network(self, loaded: Loaded, folder: Path, info: TaskInfo) -> Network:
         if info.kind == "next_word":
-            return Generator(loaded)
+            return Generator(loaded, info)
         if info.modality == "text":
             return TextClassifier(loaded, info)
         given = json.loads((folder / "preprocessor_config.json").read_text())

@@ -23,7 +23,7 @@ class Loaded:
     """A library's model, with its pretrained weights.
 
     Attributes:
-        head: The name of the output layer, which a classifier replaces.
+        head: The name of the output layer. A classifier replaces it.
         fresh: The tensors that the stored weights lacked.
     """
 
@@ -162,11 +162,29 @@ class TextClassifier(Classifier):
 
 
 class Generator(Network):
-    """A causal language model. Its outputs end where the batch's longest row does."""
+    """A causal language model. Its outputs end where the batch's longest row does.
+
+    The output layer can be half of the work, so only places that predict a reply's token pass
+    through it. The logits at the others are 0.
+    """
+
+    def __init__(self, loaded: Loaded, info: TaskInfo) -> None:
+        super().__init__(loaded)
+        self._head, self._marker = loaded.head, info.text_end
 
     def forward(self, tokens: Tensor) -> Tensor:
-        logits = _logits(self.body, tokens[:, : int(_lengths(tokens).max())])
-        return functional.pad(logits, (1, 0), value=_NEVER)
+        tokens = tokens[:, : int(_lengths(tokens).max())]
+        wanted, head = self._replying(tokens), self.body.get_submodule(self._head)
+        with head.register_forward_pre_hook(lambda _, given: given[0][wanted][None]):
+            logits = functional.pad(_logits(self.body, tokens)[0], (1, 0), value=_NEVER)
+        return logits.new_zeros(*tokens.shape, logits.shape[1]).index_put_((wanted,), logits)
+
+    def _replying(self, tokens: Tensor) -> Tensor:
+        """From the token that ends the prompt to the row's last. All, if no prompt ends."""
+        width = len(self._marker)
+        windows = functional.pad(tokens, (width, 0)).unfold(1, width, 1)[:, 1:]
+        ended = (windows == tokens.new_tensor(self._marker)).all(dim=2).cummax(dim=1).values
+        return (ended | ~ended[:, -1:]) & (tokens != 0)
 
 
 def _lengths(tokens: Tensor) -> Tensor:

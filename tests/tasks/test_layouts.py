@@ -11,6 +11,8 @@ from publishers import LAYOUTS, noise, picture, read, write
 
 from fedsiege.core.errors import InputError
 from fedsiege.core.task import IGNORED
+from fedsiege.lab.config.loading import load_experiment
+from fedsiege.tasks.formats.words import _MOST_TOKENS
 from fedsiege.tasks.prepare import load_pool
 from fedsiege.tasks.registry import DATASETS
 
@@ -151,6 +153,12 @@ def test_reddit_keeps_the_first_tokens_of_each_owner(tmp_path):
     data = read({"name": "reddit", "tokens_per_owner": 6}, tmp_path)
 
     assert [spelled(data, row) for row in data.train.targets] == ["a b <eos> <bos> d", "c <eos>"]
+
+
+def test_the_reddit_preset_fits_the_limit_however_much_its_authors_wrote():
+    experiment = load_experiment("backfed-reddit")
+
+    assert experiment.population * experiment.task.dataset.tokens_per_owner <= _MOST_TOKENS
 
 
 def test_reddit_reads_a_file_for_each_author_as_it_does_parquet(tmp_path):

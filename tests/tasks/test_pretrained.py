@@ -165,7 +165,10 @@ def test_a_client_trains_without_the_base_and_peft_loads_the_result(
     assert all("lora_B" in e.name or e in server.layout.head for e in server.layout.entries)
     for row in range(3):
         theirs = as_peft_runs_it(shelf, folder, parts, tmp_path, inputs[row : row + 1])[0]
-        ours = found[row, : len(theirs), 1:] if data == "replies" else found[row]
+        ours = found[row]
+        if data == "replies":
+            scored = parts.data.test.targets[row] != IGNORED
+            ours, theirs = ours[scored, 1:], theirs[scored[: len(theirs)]]
         torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=1e-4)
     other = Model.initial(task, 1)
     load_weights(tmp_path / "model.safetensors", other)
