@@ -29,7 +29,7 @@ def update(parts, start, client):
 
 
 def test_updates_of_the_last_broadcast_are_dropped_and_the_noise_is_taken_out(rig):
-    clean, engine = rig.model.vector.clone(), rig.engine
+    clean, engine = rig.model.vector.clone(), rig.pipeline
     old, _ = engine.broadcast(1, clean)
     untouched = engine.step(Updates(torch.zeros(1, len(clean)))).vector
     new, _ = engine.broadcast(2, untouched)

@@ -29,13 +29,13 @@ def fates(run):
 
 @pytest.fixture(scope="module")
 def precomputed(module_site):
-    """It is resumed on the way, with work prepared."""
-    words = (*SMALL, "attack.timing=precompute", LEARNED)
+    """It is resumed on the way, with work prepared, which its device would need longer for."""
+    words = (*SMALL, "attack.timing={name: precompute, cost: free}", LEARNED)
     module_site.run(*words, "rounds=3", out="precomputed")
     return module_site.run(*words, "--resume", "report=true", out="precomputed")
 
 
-def test_a_precomputing_attacker_answers_with_no_work_and_is_charged_for_it(precomputed):
+def test_a_precomputing_attacker_answers_with_no_work_and_its_cost_is_recorded(precomputed):
     hostile = precomputed.rows("updates", malicious=True)
     # On a loaded machine a task may be cancelled before it has begun.
     ready = [row for row in hostile if "prepared_from" in row["self_reported"]]

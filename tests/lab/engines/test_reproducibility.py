@@ -10,7 +10,7 @@ SMALL = (
     "attack={fraction: 0.25, start: 2}",
     "task.model=cnn_bn",
     "training.epochs=1",
-    "defense=[scaffold, centered_clipping]",
+    "defense=[scaffold, foolsgold]",
 )
 
 
