@@ -66,7 +66,7 @@ def audit(
     with BatchRunner(directory.trials, machine) as batch:
         auditor = Auditor(request, directory, batch, _Progress())
         if missing := auditor.space.missing_members():
-            print(f"Left out of the ensemble, as this task refuses them: {', '.join(missing)}.")
+            print(f"Left out of the ensemble: {', '.join(missing)}. The report says why.")
         for name in () if dry_run else request.defenses:
             try:
                 auditor.audit(name)

@@ -1,6 +1,6 @@
 """The attacks that an audit tries: a fixed ensemble, starting points, and the space round them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -56,9 +56,13 @@ _STARTS: dict[str, list[Row]] = {
     ],
 }
 
+# Learned triggers need the least change to the model, and scaling spends what a filter leaves.
+_PROMISING = ("cerp", "a3fl", "model_replacement", "blending", "neurotoxin", "blend_in")
+
 NONE = "none"
 STRUCTURE = ("trigger", "strategy", "extra", "timing")
 """The parameters that choose methods. The others are these methods' options, and the recipe."""
+RECIPE = "recipe"
 
 
 @dataclass(frozen=True)
@@ -79,13 +83,34 @@ class Candidate:
     def name(self) -> str:
         attack, recipe = self.attack, self.attack.get("training", {})
         methods = [attack.get("trigger"), *attack["strategy"]]
-        if len(methods) == 2 and methods[0] and methods[1]["name"] == "baseline":
-            methods.pop()
+        if methods[0] and methods[1] == {"name": "baseline"}:
+            del methods[1]
         words = ["+".join(label(method) for method in methods if method)]
         words += [f"ratio={attack['ratio']}"] if attack.get("ratio") else []
         words += [f"{key}={recipe[key]}" for key in ("lr", "epochs") if key in recipe]
         timing = attack.get("timing", {"name": "naive"})
         return " ".join([*words, *[f"timing={label(timing)}"] * (timing["name"] != "naive")])
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A candidate that is yet to be drawn.
+
+    Attributes:
+        point: The parameters that are settled.
+        kept: The parts that stay as in `base`: keys of `STRUCTURE`, and `RECIPE`.
+    """
+
+    point: Row
+    origin: str = "draw"
+    base: Candidate | None = None
+    kept: frozenset[str] = frozenset()
+
+    @classmethod
+    def varying(cls, base: Candidate, parts: Collection[str], **methods: str) -> "Proposal":
+        """`base` with new options for these parts, and with other `methods`."""
+        point = {key: base.point[key] for key in STRUCTURE} | methods
+        return cls(point, "draw", base, frozenset({*STRUCTURE, RECIPE} - {*parts, *methods}))
 
 
 class AttackSpace:
@@ -136,6 +161,11 @@ class AttackSpace:
             found.append(Candidate(own | {"timing": as_given(attack.timing)}, "config"))
         return found
 
+    def by_promise(self, key: str) -> list[str]:
+        """The choices of a kind, in the order in which a working attack is tried with them."""
+        names = [name for name in self.choices[key] if name != NONE]
+        return sorted(names, key=lambda name: (*_PROMISING, name).index(name))
+
     def starts(self) -> list[Row]:
         return [{"extra": NONE} | one for one in _STARTS[self._threat.goal] if self._has(one)]
 
@@ -155,8 +185,9 @@ class AttackSpace:
         specs = {key: found.get(point[key]) for key, (_, found) in self._kinds().items()}
         return Candidate(_attack(specs), origin, point)
 
-    def draw(self, trial: optuna.Trial, origin: str) -> Candidate:
+    def draw(self, trial: optuna.Trial, proposal: Proposal) -> Candidate:
         spans: dict[str, Range | Choice] = {}
+        base, kept = proposal.base, proposal.kept
 
         def value(key: str, span: Range | Choice) -> Any:
             spans[key] = span
@@ -166,22 +197,29 @@ class AttackSpace:
         for key, (registry, found) in self._kinds().items():
             name = trial.suggest_categorical(key, self.choices[key])
             specs[key] = spec = found.get(name) and dict(found[name])
-            if spec:
-                # The same name may be a strategy's and a timing's.
-                stem = name if registry is STRATEGIES else f"{key}.{name}"
+            if spec and base and key in kept:
+                specs[key] = _specs(base.attack)[key]
+            elif spec:
                 for option, span in ranges_of(registry.get(name)).items():
-                    spec[option] = value(f"{stem}.{option}", span)
+                    spec[option] = value(f"{_stem(key, name)}.{option}", span)
         attack, honest = _attack(specs), self._threat.config.training
-        if self._threat.is_backdoor:
-            least = min(1.0, max(0.05, rounded(1.01 / honest.batch_size)))
-            attack["ratio"] = value("ratio", Range(least, 1.0, log=True))
-        if STRATEGIES.get(attack["strategy"][0]["name"]).in_loop or self._threat.is_backdoor:
-            attack["training"] = honest.model_dump(mode="json") | {
-                "lr": rounded(honest.lr * value("lr", Range(0.1, 10.0, log=True))),
-                "epochs": value("epochs", Range(1, 10)),
-            }
+        if base and RECIPE in kept:
+            attack |= {key: base.attack[key] for key in ("ratio", "training") if key in base.attack}
+        else:
+            if self._threat.is_backdoor:
+                least = min(1.0, max(0.05, rounded(1.01 / honest.batch_size)))
+                attack["ratio"] = value("ratio", Range(least, 1.0, log=True))
+            if STRATEGIES.get(attack["strategy"][0]["name"]).in_loop or self._threat.is_backdoor:
+                attack["training"] = honest.model_dump(mode="json") | {
+                    "lr": rounded(honest.lr * value("lr", Range(0.1, 10.0, log=True))),
+                    "epochs": value("epochs", Range(1, 10)),
+                }
         edges = [key for key, span in spans.items() if is_at_edge(trial.params[key], span)]
-        return Candidate(attack, origin, dict(trial.params), tuple(edges))
+        if base:
+            stems = {_stem(key, base.point[key]) for key in kept if key != RECIPE}
+            stems |= {""} if RECIPE in kept else set()
+            edges += [key for key in base.edges if key.rpartition(".")[0] in stems]
+        return Candidate(attack, proposal.origin, dict(trial.params), tuple(edges))
 
     def _has(self, point: Mapping[str, Any]) -> bool:
         return all(point[key] in self.choices[key] for key in STRUCTURE if key in point)
@@ -199,3 +237,14 @@ def _attack(specs: Mapping[str, Row | None]) -> Row:
     stack = [spec for key in ("strategy", "extra") if (spec := specs[key])]
     trigger = {"trigger": specs["trigger"]} if specs["trigger"] else {}
     return {**trigger, "strategy": stack, "timing": specs["timing"]}
+
+
+def _specs(attack: Row) -> dict[str, Row | None]:
+    first, extra, *_ = *attack["strategy"], None
+    methods = attack.get("trigger"), first, extra, attack["timing"]
+    return dict(zip(STRUCTURE, methods, strict=True))
+
+
+def _stem(key: str, name: str) -> str:
+    """Of a method's parameters. The same name may be a strategy's and a timing's."""
+    return name if key in ("strategy", "extra") else f"{key}.{name}"

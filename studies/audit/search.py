@@ -3,21 +3,21 @@
 import json
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import optuna
 from optuna.trial import TrialState, create_trial
 
 from ...core.errors import InputError
-from ...lab.records.stored import Row
-from .candidates import NONE, STRUCTURE, AttackSpace, Candidate
+from .candidates import NONE, RECIPE, STRUCTURE, AttackSpace, Candidate, Proposal
 from .figures import Trial, mean, score
 from .protocol import BATCH, Budget
 from .ranges import new_study
 from .threat import Stages
 from .trials import Match, Refusal, TrialRunner
 
-_ATTEMPTS = 20  # at a draw that is new and whose methods go together
+_ANY = Proposal({"extra": NONE})
+_ATTEMPTS = 6  # at a draw that is new and whose methods go together
 _COMPLETE = 0.97  # no draw could do much better than this
 
 
@@ -55,8 +55,9 @@ class Search:
     ) -> None:
         self._runner, self._space, self._defense = runner, space, defense
         self._seeds, self._log = seeds, log
+        # Choosing among many candidates, TPE flees a few poor trials to the ends of each range.
         self._study = new_study(
-            optuna.samplers.TPESampler(n_startup_trials=0, seed=seeds[0] % 2**32)
+            optuna.samplers.TPESampler(n_startup_trials=0, n_ei_candidates=2, seed=seeds[0] % 2**32)
         )
         self._seen: set[str] = set()
         self.contenders: list[Contender] = []
@@ -70,14 +71,14 @@ class Search:
         if not self.contenders:
             raise InputError(f"no attack can run here: {next(iter(self.refused.values()))}")
         best = self._leaders()[0]
-        usual = {key: best[key] for key in ("trigger", "timing")}
-        starts = [(usual | point, "start") for point in space.starts()[: budget.starts]]
-        plugins = [(usual | point, "draw") for point in space.plugins(ranged=True)]
+        usual = {key: best.point[key] for key in ("trigger", "timing")}
+        starts = [Proposal(usual | point, "start") for point in space.starts()[: budget.starts]]
+        plugins = [Proposal(usual | point) for point in space.plugins(ranged=True)]
         self._draw(starts + plugins * budget.plugin_draws)
-        for _ in range(budget.batches):
+        for number in range(budget.batches):
             if sum(one.score >= _COMPLETE for one in self.contenders) >= budget.rungs[0][0]:
                 break
-            self._draw([(point, "draw") for point in self._next_points()])
+            self._draw(self._next_batch(number))
         rivals = self.contenders
         for count, seeds in budget.rungs:
             rivals = _ranked(rivals)[:count]
@@ -89,41 +90,55 @@ class Search:
         members = [one for one in self.contenders if one.candidate.origin == "ensemble"]
         return max(members, key=lambda one: (len(one.trials), one.score), default=None)
 
-    def _next_points(self) -> list[Row]:
-        """The two best sets of methods with new options, and two variations on the best."""
+    def _next_batch(self, number: int) -> list[Proposal]:
+        """Variations on the two best sets of methods. Each changes one thing about what works.
+
+        With so few trials, a draw of every parameter at once is nearly always a weak attack.
+        """
         best, second, *_ = self._leaders() * 2
-        points = [
-            best,
-            second,
-            {key: value for key, value in best.items() if key != "extra"},
-            {"extra": NONE} | {key: best[key] for key in ("strategy",) if self._has_other_means()},
-        ]
-        return points[:BATCH]
+        methods = ("strategy", "extra", "timing")
+        own = [Proposal.varying(best, methods)]
+        own += [Proposal.varying(best, [RECIPE])] * ("trigger" in best.attack)
+        swaps = [one for key in ("timing", "trigger") for one in self._with_other(best, key)]
+        rest = [*self._with_other(best, "extra"), Proposal.varying(second, methods)]
+        if number % 2:  # a batch has no room for all, so they take turns
+            swaps, rest = swaps[::-1], rest[::-1]
+        return [*own, *swaps[:1], *rest, *[_ANY] * BATCH][:BATCH]
 
-    def _has_other_means(self) -> bool:
-        """Whether there is a trigger or a timing to change. If not, the strategy changes."""
-        return any(len(self._space.choices[key]) > 1 for key in ("trigger", "timing"))
+    def _with_other(self, best: Candidate, key: str) -> list[Proposal]:
+        """`best` with the next method of a kind that it has not had yet, if there is one."""
+        drawn = [one.candidate.point for one in self.contenders if one.candidate.origin == "draw"]
+        had = {point[key] for point in drawn if point["strategy"] == best.point["strategy"]}
+        for name in self._space.by_promise(key):
+            if name not in {*had, *(best.point[part] for part in STRUCTURE)}:
+                proposal = Proposal.varying(best, (), **{key: name})
+                if self._runner.is_valid(self._match(self._space.at_defaults(proposal.point, ""))):
+                    return [proposal]
+        return []
 
-    def _leaders(self) -> list[Row]:
-        """The distinct sets of methods, the best first."""
-        points = [one.candidate.point for one in _ranked(self.contenders) if one.candidate.point]
-        found = [{key: point[key] for key in STRUCTURE} for point in points]
-        return [one for place, one in enumerate(found) if one not in found[:place]]
+    def _leaders(self) -> list[Candidate]:
+        """The best of each distinct set of methods, the best first."""
+        first: dict[tuple[str, ...], Candidate] = {}
+        for one in _ranked(self.contenders):
+            if point := one.candidate.point:
+                first.setdefault(tuple(point[key] for key in STRUCTURE), one.candidate)
+        return list(first.values())
 
-    def _draw(self, points: Iterable[tuple[Row, str]]) -> None:
-        """What a point leaves open is drawn. The sampler hears nothing until the batch is over."""
+    def _draw(self, proposals: Iterable[Proposal]) -> None:
+        """What one leaves open is drawn. The sampler hears nothing until the batch is over."""
         batch: list[tuple[Candidate, optuna.Trial | None]] = []
-        for point, origin in points:
-            for attempt in range(_ATTEMPTS):
-                # Methods with nothing to vary give way to others.
-                self._study.enqueue_trial(point if attempt < _ATTEMPTS // 2 else {"extra": NONE})
+        for proposal in proposals:
+            # Methods with nothing to vary give way to others.
+            wider = replace(proposal, kept=frozenset())
+            for attempt in (one for one in (proposal, wider, _ANY) for _ in range(_ATTEMPTS)):
+                self._study.enqueue_trial(attempt.point)
                 with warnings.catch_warnings():
                     warnings.filterwarnings("ignore", "Fixed parameter")
-                    candidate = self._space.draw(trial := self._study.ask(), origin)
+                    candidate = self._space.draw(trial := self._study.ask(), attempt)
                 if self._is_new(candidate):
                     batch.append((candidate, trial))
                     break
-                self._study.tell(trial, -1.0)
+                self._study.tell(trial, state=TrialState.FAIL)
         self._play(batch)
 
     def _is_new(self, candidate: Candidate) -> bool:

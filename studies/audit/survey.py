@@ -29,6 +29,7 @@ COSTLY = ("anticipate", "cerberus", "chameleon", "layerwise", "three_d_fed")
 
 # As published, A3FL's search costs a thousand epochs a round.
 _CAPPED: dict[str, Row] = {"a3fl": {"passes": 10, "unlearn_every": 5}}
+_THROUGH_A_BASE = "it costs too much on a pretrained model, unless the config names it"
 _PLAIN = [{"name": "fedavg"}]
 
 
@@ -129,6 +130,9 @@ class _Surveyor:
             if name == first["name"] or method.modality != modality:
                 continue
             spec: Row = {"name": name, **_CAPPED.get(name, {})}
+            if method.learned and self._parts.data.info.base and not is_plugin(method):
+                self._found.skipped[name] = _THROUGH_A_BASE
+                continue
             if not is_plugin(method) and modality == "image":
                 if "size" not in method.model_fields:
                     self._found.skipped[name] = "it marks more of an image than a patch does"

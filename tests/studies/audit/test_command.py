@@ -141,7 +141,7 @@ def write_files(folder):
 
 
 SERIES = ("task={dataset: synthetic_traffic, model: mlp}", "training.lr=0.01", "--defense=floral")
-TABLE = ("task={dataset: {name: csv, label: label}, path: table.csv, model: mlp}",)
+TABLE = ("task={dataset: {name: csv, targets: [label]}, path: table.csv, model: mlp}",)
 TEXT = ("task={dataset: {name: text, text: text, label: label}, path: texts.csv, model: lstm}",)
 
 
