@@ -1,6 +1,6 @@
-"""Draws the README's figure: ASR by round and attackers' share, from the core sweep.
+"""Draws the clock study's figure: ASR by round and attackers' share, from the core sweep.
 
-    python benchmarks/clock/figure.py [--sweep DIR] [--out docs/img/clock.png]
+    python benchmarks/clock/figure.py [--sweep DIR] [--out benchmarks/clock/clock.png]
 
 With --sweep it first rewrites core.csv, which keeps the sweep's figures beside this file.
 """
@@ -62,7 +62,7 @@ def draw(out):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--sweep", type=Path, help="The directory of a finished core.yaml.")
-    parser.add_argument("--out", type=Path, default=Path("docs/img/clock.png"))
+    parser.add_argument("--out", type=Path, default=Path("benchmarks/clock/clock.png"))
     arguments = parser.parse_args()
     if arguments.sweep:
         extract(arguments.sweep)
