@@ -132,7 +132,7 @@ def _sheet(board: Board, name: str) -> Sheet:
     method = (
         f"Budget {about['budget']}, ensemble {about['ensemble_version']}, defenses "
         f"{'tuned' if about['tuned'] else 'not tuned'}. "
-        f"{board.damage_name[0].upper() + board.damage_name[1:] + ' is' if board.forecasts else 'Figures are'} in percent: means over the window's "
+        f"{'Damage is' if board.forecasts else 'Figures are'} in percent: means over the window's "
         f"last half and {len(first['seeds'])} held-out seeds, on the {about['scored_on']} set, "
         f"with a 95% interval ({'Wilson' if metric == 'net_asr' else 'Student'})."
     )

@@ -1,0 +1,56 @@
+"""Write the tables of README.md and docs/img/leaderboard.png from the audits in this folder.
+
+Given audits' directories, it first copies their results here, each under its own name.
+"""
+
+import re
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from fedsiege.studies.audit.directory import LOG, RESULTS, SETTING
+from fedsiege.studies.audit.report import write_audit_report
+from fedsiege.studies.audit.results import AuditResults
+from fedsiege.studies.sweeps.format import label
+
+HERE = Path(__file__).resolve().parent
+PICTURE, PICTURED = HERE.parents[1] / "docs" / "img" / "leaderboard.png", "digits"
+
+
+def keep(audit: Path) -> None:
+    kept = HERE / audit.resolve().name
+    shutil.copytree(audit / "attacks", kept / "attacks", dirs_exist_ok=True)
+    for name in (RESULTS, SETTING, LOG):
+        shutil.copyfile(audit / name, kept / name)
+
+
+def tables(name: str) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        page, table = write_audit_report([HERE / name], Path(folder, "report"))
+        if name == PICTURED:
+            shutil.copyfile(page.with_name("audit.png"), PICTURE)
+    results = AuditResults(HERE / name)
+    lines = ["| Audited as | Winning attack | The ensemble's best (%) |", "|---|---|---|"]
+    for _, entry in sorted(results.defenses.items()):
+        stock = entry["ensemble"]
+        damage = "–" if stock[results.metric] is None else f"{100 * stock[results.metric]:.1f}"
+        winner = f"[`{entry['attack_name']}`]({name}/{entry['attack']})"
+        lines += [f"| `{label(entry['defense'])}` | {winner} | `{stock['attack_name']}` {damage} |"]
+    return "\n".join([table.strip(), "", *lines])
+
+
+def main() -> None:
+    for audit in sys.argv[1:]:
+        keep(Path(audit))
+    readme = HERE / "README.md"
+    text = re.sub(
+        r"(?s)(<!-- audit (\S+) -->\n).*?(<!-- end -->)",
+        lambda found: f"{found[1]}{tables(found[2])}\n{found[3]}",
+        readme.read_text("utf-8"),
+    )
+    readme.write_text(text, "utf-8")
+
+
+if __name__ == "__main__":
+    main()
