@@ -2,8 +2,9 @@
 
     python benchmarks/training.py [--repeats N]
 
-The plain loop has its tensors normalised beforehand and does not augment. Both loops run on one
-thread, turn about, and the ratio is the median over those pairs of their CPU times.
+The plain loop has its tensors normalised beforehand, keeps them channels-first and does not augment.
+Both loops run on one thread, turn about, and the ratio is the median over those pairs of the plain
+loop's CPU time to ours.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from collections.abc import Callable
 
 import torch
 
+from fedsiege.core import process
 from fedsiege.core.model import Model
 from fedsiege.core.recipe import Recipe
 from fedsiege.core.task import Shard, TaskInfo
@@ -61,6 +63,8 @@ def compare(name: str, info: TaskInfo, shard: Shard, recipe: Recipe, repeats: in
     task = build_task(info, TaskConfig(model=name).model)
     plain = task.build_model()
     model = Model(copy.deepcopy(plain))
+    if hasattr(plain, "order"):
+        plain.order = torch.nn.Identity()
     work = Work(task, model, model.vector.clone(), shard, recipe)
     inputs, start = task.normalise(task.raw(shard).inputs), copy.deepcopy(plain.state_dict())
 
@@ -82,7 +86,7 @@ def compare(name: str, info: TaskInfo, shard: Shard, recipe: Recipe, repeats: in
                 optimizer.step()
 
     pairs = [(cpu_seconds(ours), cpu_seconds(theirs)) for _ in range(repeats + 1)][1:]
-    ratios = [mine / other for mine, other in pairs]
+    ratios = [other / mine for mine, other in pairs]
     mine, other = (1000 * statistics.median(column) for column in zip(*pairs, strict=True))
     print(
         f"{name:12} {mine:7.1f} ms, plain {other:7.1f} ms, ratio {statistics.median(ratios):.2f} "
@@ -95,13 +99,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=9)
     repeats = parser.parse_args().repeats
+    process.tune()
     torch.set_num_threads(1)
     torch.manual_seed(0)
     adam = Recipe(optimizer="adam", lr=0.001, epochs=3, batch_size=128, weight_decay=0)
-    compare("cnn", *images((1, 8, 8), 10, 48, 0), Recipe(), repeats)
-    compare("rnn", *series(720), adam, repeats)
-    compare("femnist_cnn", *images((1, 28, 28), 62, 200, 0), Recipe(batch_size=64), repeats)
+    for name in ("rnn", "gru", "lstm"):
+        compare(name, *series(720), adam, repeats)
     compare("resnet18", *images((3, 32, 32), 10, 64, 4), Recipe(epochs=1, batch_size=64), repeats)
+    compare("vgg11", *images((3, 64, 64), 200, 16, 8), Recipe(epochs=1, batch_size=16), repeats)
 
     info, shard = images((1, 1, 1), 10, 50_000, 0)
     config = TaskConfig(partition={"name": "dirichlet", "alpha": 0.01})
