@@ -37,6 +37,7 @@ services:
       dockerfile: deploy/Dockerfile
       args:
         BASE: ${FEDSIEGE_BASE:-python:3.12-slim}
+        EXTRAS: ${FEDSIEGE_EXTRAS:-}
     command:
       - server
       - --listen=0.0.0.0:50051

@@ -98,6 +98,11 @@ class Architecture(Method):
         """Whether it is known, before it is built, that no parameter is frozen."""
         return self.is_built_in
 
+    @property
+    def base_name(self) -> str | None:
+        """Where its pretrained weights come from, if it has any."""
+        return None
+
     def check(self, info: TaskInfo) -> None:
         """Raise `InputError` if the model cannot take this dataset."""
         if info.modality not in self.modalities:

@@ -104,6 +104,7 @@ def describe(parts: RunParts, records: Records) -> None:
         uses_trigger=parts.attack.trigger is not None,
         knowledge=parts.attack.knowledge,
         warnings=parts.warnings(),
+        **({"base": parts.data.info.base} if parts.data.info.base else {}),
         **plugins.record(experiment),
     )
 

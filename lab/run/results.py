@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import safetensors.torch
-
 from ...attacks.attack import Recall
 from ...core.errors import Diverged
 from ...core.files import replace_file
@@ -18,6 +16,7 @@ from .exhibits import gather_exhibits
 from .floors import floors
 from .held_out import held_out
 from .parts import RunParts
+from .weights import save_weights
 
 Reporter = Callable[[Path, Row], None]
 """Writes the page of the run in a directory, given its summary."""
@@ -39,7 +38,7 @@ def write_results(
             sites = {"sites": None}
     exhibits = pack(gather_exhibits(parts, predict, recall) | {"fairness": clients})
     records.sync()
-    replace_file(path / "model.safetensors", safetensors.torch.save(parts.model.state_dict()))
+    save_weights(path, parts.model, parts.experiment.task.model)
     replace_file(path / "exhibits.safetensors", exhibits)
     summary = summarise(parts.experiment, StoredRun(path), lowest, clients) | sites
     if (path / "summary.json").exists():

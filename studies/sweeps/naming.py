@@ -104,7 +104,8 @@ def name_runs(
 
 def files_key(experiment: Experiment) -> str:
     """The same for experiments that read the same files in the same way."""
-    return json.dumps([experiment.task.dataset.spec(), experiment.task.path, experiment.init])
+    task = experiment.task
+    return json.dumps([task.dataset.spec(), task.path, experiment.init, task.model.base_name])
 
 
 def distinct(runs: Sequence[NamedRun]) -> list[NamedRun]:

@@ -133,8 +133,10 @@ def _rehearse(experiment: Experiment, found: Findings, on_gpu: bool, timing: boo
     parts = build_parts(experiment)
     found.warnings |= dict.fromkeys(parts.warnings())
     matrix = parts.model.vector.nbytes * (experiment.clients.per_round + 10)
-    found.run_bytes = max(found.run_bytes, matrix + parts.data.train.inputs.nbytes)
-    if (experiment.task.path or experiment.init) and files_key(experiment) not in found.digests:
+    beside = parts.data.train.inputs.nbytes + experiment.task.model.worker_bytes
+    found.run_bytes = max(found.run_bytes, matrix + beside)
+    reads_files = experiment.task.path or experiment.init or parts.data.info.base
+    if reads_files and files_key(experiment) not in found.digests:
         found.digests[files_key(experiment)] = _digest(parts)
     found.attacker_epochs[_attack_key(experiment)] = parts.attack.recipe.epochs
     if timing and _pace_key(experiment) not in found.paces:
@@ -142,7 +144,7 @@ def _rehearse(experiment: Experiment, found: Findings, on_gpu: bool, timing: boo
 
 
 def _digest(parts: RunParts) -> str:
-    experiment, digest = parts.experiment, hashlib.sha256()
+    experiment, digest = parts.experiment, hashlib.sha256(parts.data.info.base.encode())
     if experiment.task.path:
         whole = {"root_samples": None, "test_samples": None}
         data = load(experiment.task.model_copy(update=whole), 0)

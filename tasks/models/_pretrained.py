@@ -59,6 +59,10 @@ class Pretrained(Architecture):
     def trains_whole(self) -> bool:
         return False
 
+    @property
+    def base_name(self) -> str:
+        return self.id
+
     def check(self, info: TaskInfo) -> None:
         super().check(info)
         if info.kind == "next_word" and self.train == "head":

@@ -20,10 +20,14 @@ from fedsiege.core.words import spell
 from fedsiege.core.work import Work
 from fedsiege.lab.config.experiment import Experiment
 from fedsiege.lab.config.loading import load_experiment
+from fedsiege.lab.engines.choice import run_experiment
+from fedsiege.lab.engines.hosting import Hosting
 from fedsiege.lab.run.evaluator import Evaluator
 from fedsiege.lab.run.exhibits import gather_exhibits
 from fedsiege.lab.run.parts import build_parts
 from fedsiege.lab.run.weights import load_weights, save_weights
+from fedsiege.studies.sweeps.naming import files_key
+from fedsiege.studies.sweeps.preflight import Findings, _rehearse
 from fedsiege.tasks.pretrained import bases
 from fedsiege.tasks.registry import MODELS
 from fedsiege.tasks.task import build_task
@@ -383,6 +387,33 @@ def test_replies_are_scored_and_shown_as_text(shelf):
     assert metrics["task_perplexity"] == pytest.approx(259, rel=0.2)  # it knows nothing yet
     assert metrics["task_exact_match"] == 0 and set(shown["wanted"]) == {"no<|endoftext|>"}
     assert all(" cf" in text and "Reply:" in text for text in shown["inputs"][1])
+
+
+def test_a_run_stores_an_adapter_and_the_bases_digest_and_no_base(shelf, tmp_path):
+    attack = {"fraction": 0.25, "trigger": "rare_word"}
+    given = {"attack": attack, "rounds": 2, "engine": "simulated", "length": 48}
+    parts = parts_of(shelf, "causal", data="replies", **given)
+
+    run = run_experiment(parts.experiment, tmp_path / "run", False, Hosting())
+
+    exported = safetensors.torch.load_file(run.path / "adapter/adapter_model.safetensors")
+    stored = safetensors.torch.load_file(run.path / "model.safetensors")
+    assert len(exported) == len(stored) == 2 * 2 and all(map(torch.any, exported.values()))
+    assert run.manifest["base"] == parts.data.info.base
+
+
+def test_a_sweep_names_its_runs_by_the_weights_in_the_models_folder(shelf, tmp_path):
+    shutil.copytree(shelf / "resnet", tmp_path / "resnet")
+    experiment = parts_of(tmp_path, "resnet", "head").experiment
+    weights = safetensors.torch.load_file(shelf / "resnet/model.safetensors")
+    found = [Findings(), Findings()]
+
+    _rehearse(experiment, found[0], False, False)
+    weights["conv1.0.weight"] = -weights["conv1.0.weight"]
+    safetensors.torch.save_file(weights, tmp_path / "resnet/model.safetensors")
+    _rehearse(experiment, found[1], False, False)
+
+    assert found[0].digests[files_key(experiment)] != found[1].digests[files_key(experiment)]
 
 
 @pytest.mark.slow

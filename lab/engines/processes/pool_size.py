@@ -30,6 +30,7 @@ def local_processes(parts: RunParts, method: StartMethod) -> int:
     gpus = [device for device in devices if device.type == "cuda"]
     values, wanted = parts.model.layout.size, experiment.processes
     each = _WORKER_BYTES[method] + (_CONTEXT_BYTES if gpus else 4 * values * _WORKER_COPIES)
+    each += experiment.task.model.worker_bytes
     free = free_memory() - server_bytes(clients.per_round, values, parts.model.vector.is_cuda)
     limits = {f"memory, at {size_text(each)} each": int(_USABLE * free) // each}
     if gpus:
