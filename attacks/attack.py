@@ -137,6 +137,7 @@ class Attack:
 
     def run(self, work: Work, coalition: Coalition) -> Result:
         """An attacker's answer in a round in which it is active."""
+        work.watch.buffer = self.setting.scene.buffer
         return self.config.timing.play(self._craft, work, coalition)
 
     def idle(self, work: Work, coalition: Coalition) -> State:
@@ -242,6 +243,19 @@ class Attack:
         ratios = [layer.ratio for layer in layers if layer.ratio is not None]
         return Recipe.model_validate(recipe), ratios[-1] if ratios else 0.0
 
+    def _check_against_the_server(self) -> None:
+        timing, asynchronous = self.config.timing, self.setting.scene.buffer is not None
+        if timing.needs_buffer and not asynchronous:
+            raise InputError(
+                f"attack.timing: {timing.name} waits for the server's steps, and a round has none "
+                "while it is open. Set asynchronous=fedbuff, or choose another timing."
+            )
+        if asynchronous and any(one.knows() == "omniscient" for one in self._strategies):
+            raise InputError(
+                "attack.strategy: an omniscient attacker answers after every honest client, and in "
+                "asynchronous training they never stop. Use the colluders' knowledge."
+            )
+
     def _check(self) -> None:
         config = self.config
         if self.trigger:
@@ -249,6 +263,7 @@ class Attack:
             self.trigger.goal(self.setting)
         if not self.setting.scene.attackers:
             return
+        self._check_against_the_server()
         for strategy in self._strategies:
             alone = strategy.stage == Stage.TRAINER and all(
                 not other.untargeted and other.stage in (Stage.TRAINER, Stage.EVASION)

@@ -179,9 +179,14 @@ class Strategy(Method):
 
 
 class Timing(Method):
-    """How an attacker deals with the server's clock."""
+    """How an attacker deals with the server's clock.
+
+    Attributes:
+        needs_buffer: Whether it means nothing unless the server is asynchronous.
+    """
 
     threat: ClassVar[str] = ""
+    needs_buffer: ClassVar[bool] = False
 
     @property
     def free_background(self) -> bool:

@@ -9,6 +9,7 @@ from ..core.options import Options
 from ..core.packing import State
 from ..core.recipe import Recipe
 from ..core.shadow import Shadow
+from ..core.staleness import BufferRules
 from ..core.task import Task, TaskInfo
 from .options import AttackOptions
 
@@ -27,6 +28,7 @@ class FederationInfo(Options):
         recipe: How honest clients train.
         attackers: Every client that the coalition controls.
         seed: Shared by the colluders and the evaluator. It does not reveal the run's seed.
+        buffer: The server's rules, if it is asynchronous.
     """
 
     info: TaskInfo
@@ -36,6 +38,7 @@ class FederationInfo(Options):
     recipe: Recipe
     attackers: tuple[int, ...]
     seed: int
+    buffer: BufferRules | None = None
 
 
 @dataclass(frozen=True)

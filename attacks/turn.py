@@ -56,7 +56,7 @@ class Turn:
     @property
     def attackers_invited(self) -> float:
         """How many attackers the update will share its round with, this one included."""
-        if not self.ahead:
+        if not (self.ahead or self.setting.scene.buffer):
             return len(self.coalition.members)
         return expected_together(self.setting.config, self.setting.scene)
 

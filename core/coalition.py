@@ -30,3 +30,10 @@ class Coalition(Protocol):
 
     def honest_updates(self) -> dict[int, Tensor]:
         """The honest clients' whole updates by id, once all have answered. An oracle."""
+
+    def hold(self, steps: int, together: int | None = None) -> int:
+        """Keep an asynchronous task open until it has missed this many steps. Returns how many.
+
+        All who give `together` go on at once: after a step at which that many of them wait, or when
+        one of them must. Nobody waits if that would stall the server, or in a synchronous round.
+        """

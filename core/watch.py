@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from .packing import State
+from .staleness import BufferRules
 
 
 class Attempt(NamedTuple):
@@ -39,6 +40,7 @@ class Watch:
         notes: Figures for the records, which are kept even if the task is cancelled.
         cuts: For each share of the budget, the question at which it ran out.
         recorded: In a replay, the `cuts` that stand in for the clock.
+        buffer: The server's rules, if it is asynchronous.
     """
 
     elapsed: Callable[[], float] = field(default_factory=_stopwatch)
@@ -49,6 +51,7 @@ class Watch:
     notes: dict[str, float | str] = field(default_factory=dict)
     cuts: dict[str, int] = field(default_factory=dict)
     recorded: Mapping[str, int] | None = None
+    buffer: BufferRules | None = None
     _span: tuple[float, float] | None = None
     _asked: int = 0
     _asked_at: float | None = None

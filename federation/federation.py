@@ -13,7 +13,10 @@ from ..core.packing import State
 from ..core.seeds import numpy_generator
 from ..core.updates import Updates
 from ..defenses.pipeline import DefensePipeline, Step, is_finite
+from ..defenses.staleness import Staleness
 from .admission import Admission, Calibration, Rule
+from .asynchronous import Asynchronous
+from .buffer import Batch
 from .carried import CarriedStates
 from .invitation import Invitation
 from .plan import Broadcast, Plan, Sampled
@@ -48,7 +51,7 @@ class Federation:
         self.round, self.vector, self.carried = 0, vector, CarriedStates()
         self._sampling, self._admission, self._pipeline = sampling, admission, pipeline
         self._calibration, self._quorum = Calibration(), admission.fewest(sampling.per_round)
-        self._presence, self._opens_at = presence, 0.0
+        self.presence, self._opens_at = presence, 0.0
         self._matrix = self._allocate(sampling.per_round)
 
     def sample(self, number: int, now: float = 0.0) -> Sampled:
@@ -59,7 +62,7 @@ class Federation:
         if not eligible:
             raise RunError(f"the defense has banned every client before round {number}.")
         waited_s = 0.0
-        if presence := self._presence:
+        if presence := self.presence:
             start = max(now, self._opens_at)
             self._opens_at = presence.wait_for(self._quorum or 1, eligible, start)
             eligible = [c for c in np.flatnonzero(presence.present).tolist() if c not in banned]
@@ -87,7 +90,7 @@ class Federation:
         rule = self._calibration.rule(admission, len(plan.clients), number) if ruled else Rule()
         terms = Terms(
             rule,
-            race=ruled and (admission.timed or self._presence is not None),
+            race=ruled and (admission.timed or self.presence is not None),
             timeout=admission.timeout,
             stragglers_finish=admission.stragglers == "finish",
             draw=_draw(plan, rule, self._sampling.seed, number),
@@ -96,9 +99,9 @@ class Federation:
         if len(plan.clients) > len(self._matrix):
             self._matrix = self._allocate(len(plan.clients))
         order = self._invite(number, plan)
-        if ruled and self._presence:
+        if ruled and self.presence:
             for invitation in order:
-                invitation.stays_s = self._presence.stays_s(invitation.client, self._opens_at)
+                invitation.stays_s = self.presence.stays_s(invitation.client, self._opens_at)
         return Round(number, order, broadcast, self._matrix, terms, listener)
 
     def open_idle(
@@ -108,7 +111,12 @@ class Federation:
         no_updates, terms = torch.empty(len(plan.clients), 0), Terms(Rule(), idle=True)
         return Round(number, self._invite(number, plan), broadcast, no_updates, terms, listener)
 
-    def aggregate(self, admitted: Sequence[Invitation], true_attackers: int | None = None) -> Step:
+    def aggregate(
+        self,
+        admitted: Sequence[Invitation],
+        true_attackers: int | None = None,
+        staleness: Staleness | None = None,
+    ) -> Step:
         """Run the defenses on what `Round.admit` gave. Only an oracle is told the attackers."""
         if len(admitted) < self._quorum:
             return self._pipeline.abandon()
@@ -122,7 +130,7 @@ class Federation:
             steps=[claim.steps for claim in claims],
             device=self.vector.device,
         )
-        step = self._pipeline.step(updates, true_attackers)
+        step = self._pipeline.step(updates, true_attackers, staleness)
         for invitation in admitted:
             invitation.scores = step.scores.get(invitation.client, {})
             if not step.kept[invitation.client]:
@@ -131,15 +139,29 @@ class Federation:
         return step
 
     def commit(self, round: Round, admitted: Sequence[Invitation], step: Step) -> None:
-        self.round, self.vector = round.number, step.vector
         if round.terms.rule.calibrating:
             self._calibration.add_round([i.latency_s for i in admitted if i.latency_s])
-        rows = self._matrix[: len(admitted), : self._pipeline.setting.layout.trainable]
-        norms = torch.linalg.vector_norm(rows, dim=1).tolist()
-        for invitation, norm in zip(admitted, norms, strict=True):
-            invitation.norm = norm
-            if invitation.outcome == "accepted" and invitation.state and not step.discarded:
-                self.carried.commit(invitation.client, invitation.state)
+        self._advance(round.number, admitted, step)
+
+    def step_on(self, batch: Batch, rule: Asynchronous, true_attackers: int | None = None) -> Step:
+        """Aggregate and commit what `Buffer.take` gave."""
+        admitted = [arrival.invitation for arrival in batch.arrivals]
+        if len(admitted) > len(self._matrix):
+            self._matrix = self._allocate(len(admitted))
+        for row, arrival in enumerate(batch.arrivals):
+            self._matrix[row] = arrival.row
+        staleness = Staleness(
+            {arrival.invitation.client: arrival.base for arrival in batch.arrivals},
+            {i.client: rule.weight_of(batch.number - i.round) for i in admitted},
+            normalise=rule.divide == "weights",
+            mixes_models=rule.name == "fedasync",
+        )
+        step = self.aggregate(admitted, true_attackers, staleness)
+        for invitation in admitted:
+            if staleness.applied and invitation.outcome == "accepted":
+                invitation.weight = staleness.applied[invitation.client]
+        self._advance(batch.number, admitted, step)
+        return step
 
     def state(self) -> State:
         """It shares its tensors, which later rounds replace and never write into."""
@@ -156,6 +178,15 @@ class Federation:
         self._pipeline.restore(state["defense"])
         self.carried = CarriedStates(state["carried"])
         self._calibration = Calibration(**state["calibration"])
+
+    def _advance(self, number: int, admitted: Sequence[Invitation], step: Step) -> None:
+        self.round, self.vector = number, step.vector
+        rows = self._matrix[: len(admitted), : self._pipeline.setting.layout.trainable]
+        norms = torch.linalg.vector_norm(rows, dim=1).tolist()
+        for invitation, norm in zip(admitted, norms, strict=True):
+            invitation.norm = norm
+            if invitation.outcome == "accepted" and invitation.state and not step.discarded:
+                self.carried.commit(invitation.client, invitation.state)
 
     def _invite(self, number: int, plan: Plan) -> list[Invitation]:
         """Shuffled, so that the order of sending favours no client."""

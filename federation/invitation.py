@@ -53,6 +53,7 @@ class Invitation:
         latency_s: From dispatch to the end of the upload. None if that end was never seen.
         censored_s: How long a late client had run when the server stopped waiting for it.
         norm: The length of an admitted update's trainable part.
+        weight: An accepted update's factor for its age, in asynchronous training.
         over: Whether the server expects nothing more for it.
     """
 
@@ -73,6 +74,7 @@ class Invitation:
     claims: Claims | None = None
     state: bytes | None = None
     norm: float | None = None
+    weight: float | None = None
     scores: dict[str, float] = field(default_factory=dict)
     clock: ClockReport | None = None
     self_reported: dict[str, float | str] = field(default_factory=dict)

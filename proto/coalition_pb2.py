@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from . import federation_pb2 as fedsiege_dot_proto_dot_federation__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1e\x66\x65\x64siege/proto/coalition.proto\x12\x0b\x66\x65\x64siege.v1\x1a\x1f\x66\x65\x64siege/proto/federation.proto\"\xb1\x01\n\x06Parcel\x12\x0e\n\x06\x63lient\x18\x01 \x01(\r\x12\x12\n\ncredential\x18\x02 \x01(\t\x12\r\n\x05round\x18\x03 \x01(\r\x12(\n\x05shelf\x18\x04 \x01(\x0e\x32\x19.fedsiege.v1.Parcel.Shelf\x12\r\n\x05topic\x18\x05 \x01(\t\x12\x0e\n\x06sender\x18\x06 \x01(\r\"+\n\x05Shelf\x12\t\n\x05ROUND\x10\x00\x12\x0b\n\x07LASTING\x10\x01\x12\n\n\x06HONEST\x10\x02\x32p\n\tCoalition\x12\x31\n\x03Put\x12\x12.fedsiege.v1.Chunk\x1a\x14.fedsiege.v1.Receipt(\x01\x12\x30\n\x03Get\x12\x13.fedsiege.v1.Parcel\x1a\x12.fedsiege.v1.Chunk0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1e\x66\x65\x64siege/proto/coalition.proto\x12\x0b\x66\x65\x64siege.v1\x1a\x1f\x66\x65\x64siege/proto/federation.proto\"\xea\x01\n\x06Parcel\x12\x0e\n\x06\x63lient\x18\x01 \x01(\r\x12\x12\n\ncredential\x18\x02 \x01(\t\x12\r\n\x05round\x18\x03 \x01(\r\x12(\n\x05shelf\x18\x04 \x01(\x0e\x32\x19.fedsiege.v1.Parcel.Shelf\x12\r\n\x05topic\x18\x05 \x01(\t\x12\x0e\n\x06sender\x18\x06 \x01(\r\x12\x0c\n\x04idle\x18\x07 \x01(\x08\x12\r\n\x05steps\x18\x08 \x01(\r\x12\x10\n\x08together\x18\t \x01(\r\"5\n\x05Shelf\x12\t\n\x05ROUND\x10\x00\x12\x0b\n\x07LASTING\x10\x01\x12\n\n\x06HONEST\x10\x02\x12\x08\n\x04HOLD\x10\x03\x32p\n\tCoalition\x12\x31\n\x03Put\x12\x12.fedsiege.v1.Chunk\x1a\x14.fedsiege.v1.Receipt(\x01\x12\x30\n\x03Get\x12\x13.fedsiege.v1.Parcel\x1a\x12.fedsiege.v1.Chunk0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,9 +33,9 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'fedsiege.proto.coalition_pb
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_PARCEL']._serialized_start=81
-  _globals['_PARCEL']._serialized_end=258
-  _globals['_PARCEL_SHELF']._serialized_start=215
-  _globals['_PARCEL_SHELF']._serialized_end=258
-  _globals['_COALITION']._serialized_start=260
-  _globals['_COALITION']._serialized_end=372
+  _globals['_PARCEL']._serialized_end=315
+  _globals['_PARCEL_SHELF']._serialized_start=262
+  _globals['_PARCEL_SHELF']._serialized_end=315
+  _globals['_COALITION']._serialized_start=317
+  _globals['_COALITION']._serialized_end=429
 # @@protoc_insertion_point(module_scope)

@@ -33,6 +33,8 @@ class Parcel(_message.Message):
         """State that outlives the round, by topic."""
         HONEST: Parcel._Shelf.ValueType  # 2
         """The honest clients' updates, for an experiment with an omniscient attacker."""
+        HOLD: Parcel._Shelf.ValueType  # 3
+        """How many steps an asynchronous task has missed, once it has waited as asked."""
 
     class Shelf(_Shelf, metaclass=_ShelfEnumTypeWrapper): ...
     ROUND: Parcel.Shelf.ValueType  # 0
@@ -41,6 +43,8 @@ class Parcel(_message.Message):
     """State that outlives the round, by topic."""
     HONEST: Parcel.Shelf.ValueType  # 2
     """The honest clients' updates, for an experiment with an omniscient attacker."""
+    HOLD: Parcel.Shelf.ValueType  # 3
+    """How many steps an asynchronous task has missed, once it has waited as asked."""
 
     CLIENT_FIELD_NUMBER: _builtins.int
     CREDENTIAL_FIELD_NUMBER: _builtins.int
@@ -48,12 +52,20 @@ class Parcel(_message.Message):
     SHELF_FIELD_NUMBER: _builtins.int
     TOPIC_FIELD_NUMBER: _builtins.int
     SENDER_FIELD_NUMBER: _builtins.int
+    IDLE_FIELD_NUMBER: _builtins.int
+    STEPS_FIELD_NUMBER: _builtins.int
+    TOGETHER_FIELD_NUMBER: _builtins.int
     client: _builtins.int
     credential: _builtins.str
     round: _builtins.int
     shelf: Global___Parcel.Shelf.ValueType
     topic: _builtins.str
     sender: _builtins.int
+    idle: _builtins.bool
+    """Whether the task is background work."""
+    steps: _builtins.int
+    """For HOLD: the steps to wait for, and the colluders to wait for, or 0."""
+    together: _builtins.int
     def __init__(
         self,
         *,
@@ -63,10 +75,13 @@ class Parcel(_message.Message):
         shelf: Global___Parcel.Shelf.ValueType = ...,
         topic: _builtins.str = ...,
         sender: _builtins.int = ...,
+        idle: _builtins.bool = ...,
+        steps: _builtins.int = ...,
+        together: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["client", b"client", "credential", b"credential", "round", b"round", "sender", b"sender", "shelf", b"shelf", "topic", b"topic"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["client", b"client", "credential", b"credential", "idle", b"idle", "round", b"round", "sender", b"sender", "shelf", b"shelf", "steps", b"steps", "together", b"together", "topic", b"topic"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -96,13 +96,13 @@ class Control:
         self._roster.notify()
 
     def _report(self, worker: Worker, report: pb.Report) -> None:
-        exchange, delivery = self._shared.exchange, self._shared.delivery(worker, report.task)
+        exchange = self._shared.exchange(worker, report.task)
         client = worker.tasks.pop(report.task, None)
         worker.stalled = False
         if report.error and client is not None:
             self._shared.fail(RunError(f"client {client} failed: {printable(report.error)}"))
-        elif exchange and delivery:
-            exchange.reported(delivery, report)
+        elif exchange:
+            exchange.reported(exchange.by_task[report.task], report)
 
     def _ready(self, worker: Worker, ready: pb.Ready) -> None:
         setup = self._shared.setup
@@ -118,8 +118,8 @@ class Control:
 
     def _disconnect(self, worker: Worker) -> None:
         worker.disconnect()
-        if self._shared.exchange:
-            self._shared.exchange.lose_worker(worker)
+        for exchange in self._shared.exchanges:
+            exchange.lose_worker(worker)
         if not self._leaving:
             self._shared.event("lost", worker=worker.id, name=worker.name, pid=worker.pid)
         self._changed()

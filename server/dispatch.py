@@ -54,6 +54,23 @@ class Dispatcher:
             for task in sending:
                 task.cancel()
 
+    async def wait_for_worker(self, patience: float, replaced: bool) -> None:
+        """For a round of one, among others: until `run` would find it a worker with nothing to do.
+
+        A client's own worker that has gone is waited for only if it is being `replaced`.
+        """
+        roster, client = self._roster, self._exchange.round.order[0].client
+
+        def settled() -> bool:
+            if self._exchange.ended:
+                return True
+            if not (self._dedicated and self._race):
+                return any(not (worker.busy or worker.tasks) for worker in roster.ready())
+            own = roster.workers.get(client)
+            return not own.busy if own and own.ready else not replaced
+
+        await roster.until(settled, patience)
+
     def _assign(self) -> list[Delivery]:
         """Give workers to as many of the queue as possible."""
         exchange, queue = self._exchange, self._exchange.queue

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from ..core.errors import RunError
 from ..federation.invitation import DROPPED_OUT, Invitation, Outcome
+from ..federation.plan import Broadcast
 from ..federation.round import Round
 from ..proto import chunks
 from ..proto import federation_pb2 as pb
@@ -47,6 +48,12 @@ class Delivery:
         return bool(self.header and self.header.state_follows) and self.invitation.state is None
 
 
+def encode(broadcast: Broadcast) -> list[bytes]:
+    sent = broadcast.flat()
+    parts = (sent.vector, *sent.extras.values())
+    return [chunk for part in parts for chunk in chunks.encode(part.numpy().data)]
+
+
 class Exchange:
     """Runs on the event loop only, so closing the round and writing to a row never overlap.
 
@@ -60,21 +67,19 @@ class Exchange:
         chunks: The broadcast, serialised once for everyone.
     """
 
-    def __init__(self, round: Round, roster: Roster, timeout: float) -> None:
+    def __init__(
+        self, round: Round, roster: Roster, timeout: float, encoded: list[bytes] | None = None
+    ) -> None:
         self.round, self._roster, self._timeout = round, roster, timeout
         self.queue = {invitation.client: invitation for invitation in round.order}
         self.by_task: dict[int, Delivery] = {}
         self.tried: dict[int, list[int]] = defaultdict(list)
         self.vanished: set[int] = set()
         self.failure: RunError | None = None
-        sent = round.broadcast.flat()
-        self.chunks = [
-            chunk
-            for part in (sent.vector, *sent.extras.values())
-            for chunk in chunks.encode(part.numpy().data)
-        ]
+        self.chunks = encoded or encode(round.broadcast)
         self._inline = chunks.model_message(self.chunks[0]) if len(self.chunks) == 1 else b""
-        extras = [pb.Extra(name=name, values=len(part)) for name, part in sent.extras.items()]
+        sent = round.broadcast
+        extras = [pb.Extra(name=name, values=part.numel()) for name, part in sent.extras.items()]
         self._template = pb.Task(
             round=round.number, idle=round.terms.idle, values=len(sent.vector), extras=extras
         )
@@ -139,6 +144,10 @@ class Exchange:
         self.round.dropped(client, outcome, reason, time.monotonic())
         self._advance()
 
+    def call_off(self, reason: str) -> None:
+        self.round.call_off(reason, time.monotonic())
+        self._advance()
+
     def reported(self, delivery: Delivery, report: pb.Report) -> None:
         self._unreported.discard(delivery)
         if not delivery.abandoned:
@@ -178,6 +187,7 @@ class Exchange:
             delivery.abandoned = True
             self._release(delivery)
         self.chunks = []
+        self._roster.notify()
 
     def _lose(self, delivery: Delivery, reason: str) -> None:
         invitation, client = delivery.invitation, delivery.invitation.client

@@ -43,6 +43,7 @@ class SharedState:
     """Attributes:
     event: Records something that happened to a worker.
     fail: Ends the run, for a fault in a client's code.
+        exchanges: The round that is open, or one for each asynchronous task.
     """
 
     roster: Roster
@@ -51,13 +52,17 @@ class SharedState:
     fail: Callable[[RunError], None]
     carried: CarriedStates = field(default_factory=CarriedStates)
     setup: ClientSetup | None = None
-    exchange: Exchange | None = None
+    exchanges: list[Exchange] = field(default_factory=list)
+
+    def exchange(self, worker: Worker, task: int) -> Exchange | None:
+        """The open exchange behind a task, if that task is this worker's."""
+        if task not in worker.tasks:
+            return None
+        return next((exchange for exchange in self.exchanges if task in exchange.by_task), None)
 
     def delivery(self, worker: Worker, task: int) -> Delivery | None:
-        """The current round's delivery behind a task, if that task is this worker's."""
-        if self.exchange is None or task not in worker.tasks:
-            return None
-        return self.exchange.by_task.get(task)
+        exchange = self.exchange(worker, task)
+        return exchange.by_task[task] if exchange else None
 
     def warm_up(self, worker: Worker) -> None:
         """Have a new worker prepare for its own client, which makes it ready."""

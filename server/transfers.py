@@ -134,11 +134,10 @@ class Transfers:
         self._shared.metrics.bytes_sent.inc(len(chunk))
 
     def _task(self, worker: Worker, task: int) -> tuple[Exchange, Delivery]:
-        delivery = self._shared.delivery(worker, task)
-        if self._shared.exchange is None or delivery is None:
+        if (exchange := self._shared.exchange(worker, task)) is None:
             raise Refused(grpc.StatusCode.NOT_FOUND, "this worker has no such task in this round.")
-        _expect(delivery)
-        return self._shared.exchange, delivery
+        _expect(delivery := exchange.by_task[task])
+        return exchange, delivery
 
     @contextmanager
     def _caller(self, call: Call) -> Iterator[tuple[Worker, ClientSetup]]:

@@ -83,6 +83,9 @@ class CoalitionMember:
     def honest_updates(self) -> dict[int, Tensor]:
         return self.board.honest()
 
+    def hold(self, steps: int, together: int | None = None) -> int:
+        return 0
+
 
 @cache
 def small_data(kind: str = "image") -> Data:

@@ -19,9 +19,9 @@ class AttackerNote(BaseModel):
     members: tuple[int, ...]
     lasting: dict[str, str]
     history: list[Attempt]
-    prepared_from: int | None
-    busy_s: float
-    cuts: dict[str, int] | None
+    prepared_from: int | None = None
+    busy_s: float = 0.0
+    cuts: dict[str, int] | None = None
 
     def assign(self, attacker: Attacker, coalition: Coalition, watch: Watch) -> AttackPart:
         """Also gives the watch what it knows from earlier rounds, or from a replay's record."""

@@ -36,6 +36,7 @@ class RemoteCoalition:
         self._from: dict[str, Any] = {
             "client": job.task.client,
             "round": job.task.round,
+            "idle": job.task.idle,
             "credential": credential,
         }
 
@@ -50,6 +51,13 @@ class RemoteCoalition:
 
     def honest_updates(self) -> dict[int, Tensor]:
         return dict(self._await(Parcel(shelf=Parcel.HONEST, **self._from)) or {})
+
+    def hold(self, steps: int, together: int | None = None) -> int:
+        """It keeps its process, so that no other task stands between it and its upload."""
+        self._job.pace.compute()
+        data = self._get(Parcel(shelf=Parcel.HOLD, steps=steps, together=together, **self._from))
+        self._moved(b"", waited=True)
+        return int(unpack(data))
 
     def recall(self, key: str) -> Any | None:
         if key not in self._digests:

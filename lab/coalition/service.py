@@ -8,13 +8,13 @@ from contextlib import suppress
 import grpc
 
 from ...core.errors import RunError
-from ...core.packing import unpack
+from ...core.packing import pack, unpack
 from ...proto import chunks
 from ...proto.coalition_pb2 import Parcel
 from ...proto.federation_pb2 import Receipt
 from ...server.roster import sign
 from ...server.rpc import Call, Refused, header, refusing
-from .shelves import Meeting, Shelves
+from .shelves import Shelves
 
 
 class CoalitionService:
@@ -44,7 +44,7 @@ class CoalitionService:
 
     async def _put(self, stream: AsyncIterator[bytes], call: Call) -> Receipt:
         parcel = header(call, Parcel)
-        meeting, pieces = self._admit(parcel), []
+        meeting, pieces = self._admit(parcel).meeting, []
         try:
             async for message in stream:
                 meeting.bytes_from[parcel.client] += len(message) + 1024
@@ -56,17 +56,22 @@ class CoalitionService:
             await asyncio.to_thread(unpack, data)  # a killed sender's stream simply ends early
         except ValueError as fault:
             raise Refused(grpc.StatusCode.INVALID_ARGUMENT, str(fault)) from None
-        if self._admit(parcel) is meeting:
+        if (shelves := self._admit(parcel)).meeting is meeting:
             try:
-                self._shelves.put(parcel.client, parcel.topic, data, parcel.shelf == Parcel.LASTING)
+                shelves.put(parcel.client, parcel.topic, data, parcel.shelf == Parcel.LASTING)
             except RunError as limit:
                 raise Refused(grpc.StatusCode.RESOURCE_EXHAUSTED, str(limit)) from None
         return Receipt()
 
     async def _get(self, parcel: Parcel, call: Call) -> None:
-        meeting, wanted = self._admit(parcel), (parcel.client, parcel.topic, parcel.sender)
+        shelves, wanted = self._admit(parcel), (parcel.client, parcel.topic, parcel.sender)
+        meeting = shelves.meeting
         if parcel.shelf == Parcel.LASTING:
-            data = self._shelves.lasting.get(parcel.topic)
+            data = shelves.lasting.get(parcel.topic)
+        elif parcel.shelf == Parcel.HOLD:
+            hold = shelves.hold(parcel.steps, parcel.together or None)
+            await self._wait_while(lambda: hold.missed is None and bool(meeting.pending))
+            data = pack(hold.missed or 0)
         elif parcel.shelf != Parcel.HONEST:
             await self._wait_while(lambda: meeting.may_come(*wanted))
             data = meeting.receive(*wanted)
@@ -86,11 +91,12 @@ class CoalitionService:
             self._changed.clear()
             await self._changed.wait()
 
-    def _admit(self, parcel: Parcel) -> Meeting:
+    def _admit(self, parcel: Parcel) -> Shelves:
         expected = self.credential(parcel.client)
         if not hmac.compare_digest(parcel.credential.encode(), expected.encode()):
             raise Refused(grpc.StatusCode.UNAUTHENTICATED, "wrong credential.")
-        meeting = self._shelves.meeting
+        shelves = self._shelves.apart.get((parcel.client, parcel.round, parcel.idle), self._shelves)
+        meeting = shelves.meeting
         if parcel.round != meeting.round or parcel.client not in meeting.members:
             raise Refused(grpc.StatusCode.ABORTED, "this attacker has no part in this round.")
-        return meeting
+        return shelves

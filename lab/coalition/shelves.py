@@ -22,8 +22,17 @@ remembered once the round had closed is `overdue` too.
 
 
 @dataclass
+class Hold:
+    """An attacker's call of `Coalition.hold`. It waits until `missed` is set."""
+
+    steps: int
+    together: int | None = None
+    missed: int | None = None
+
+
+@dataclass
 class Meeting:
-    """The coalition in one round.
+    """The coalition in one round. An asynchronous task is a round of one client.
 
     Attributes:
         pending: The invited clients whose updates the server still awaits.
@@ -31,6 +40,7 @@ class Meeting:
         remembered: Lasting state set in this round, by key and then by sender.
         handovers: All that the clock could have prevented.
         script: In a replay, the only handovers that may happen.
+        may_hold: Whether the server takes steps while this round is open.
     """
 
     round: int = 0
@@ -43,6 +53,8 @@ class Meeting:
     bytes_from: Counter[int] = field(default_factory=Counter)
     handovers: set[Handover] = field(default_factory=set)
     closed: bool = False
+    may_hold: bool = False
+    hold: Hold | None = None
 
     def allows(self, handover: Handover) -> bool:
         return self.script is None or handover in self.script
@@ -86,6 +98,7 @@ class Shelves:
         lasting: Packed state by key, as it stood when the round began.
         digests: Theirs, by which an attacker's process knows what it has fetched before.
         on_change: Called whenever something that an attacker waits for may have happened.
+        apart: The shelves of each asynchronous task, by its client, its round and if it is idle.
     """
 
     def __init__(self) -> None:
@@ -93,6 +106,7 @@ class Shelves:
         self.digests: dict[str, str] = {}
         self.meeting = Meeting()
         self.on_change: Callable[[], None] = lambda: None
+        self.apart: dict[tuple[int, int, bool], Shelves] = {}
         self._at_close: dict[str, bytes] = {}
         self._unpacked: dict[str, tuple[bytes, Any]] = {}
 
@@ -111,6 +125,12 @@ class Shelves:
             raise RunError(f"the coalition keeps {MAX_TOPICS} keys at most.")
         meeting.handovers.add(handover)
         self.on_change()
+
+    def hold(self, steps: int, together: int | None) -> Hold:
+        meeting = self.meeting
+        meeting.hold = hold = Hold(steps, together, None if meeting.may_hold else 0)
+        self.on_change()
+        return hold
 
     def settled(self, client: int, update: Tensor | None) -> None:
         meeting = self.meeting
@@ -132,7 +152,8 @@ class Shelves:
 
     def keep(self, state: Mapping[str, bytes]) -> None:
         self.lasting = {**self.lasting, **state}
-        self.digests |= {key: hashlib.sha256(data).hexdigest() for key, data in state.items()}
+        new = {key: hashlib.sha256(data).hexdigest() for key, data in state.items()}
+        self.digests = self.digests | new
 
     def recall(self, key: str) -> Any | None:
         """For the evaluator: state as of the last close. The same object until it changes."""

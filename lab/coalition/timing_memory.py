@@ -9,6 +9,7 @@ from ...federation.plan import Broadcast
 from ..records.rows import BackgroundRecord, RoundRecords
 
 ATTEMPTS_KEPT = 16
+_VERDICTS = {"slow": "late", "stale": "late", "early": "early"}
 
 
 class TimingMemory:
@@ -119,7 +120,7 @@ class TimingMemory:
             if self._charged and self._background:
                 self._answering_s[client] = self._answering_s.get(client, 0) + attempt["compute_s"]
             if row["outcome"] not in ("lost", "invalid"):
-                verdict = {"slow": "late", "early": "early"}.get(row["left_out"] or "", "on_time")
+                verdict = _VERDICTS.get(row["left_out"] or "", "on_time")
                 latest = [verdict, attempt["elapsed_s"], attempt["aim_s"]]
                 self._history[client] = [*self._history.get(client, []), latest][-ATTEMPTS_KEPT:]
 

@@ -1,8 +1,9 @@
 """An experiment's whole config."""
 
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from ...attacks.config import AttackConfig
 from ...core.devices import device_name
@@ -11,6 +12,7 @@ from ...core.recipe import Recipe
 from ...defenses.base import Defense
 from ...defenses.registry import DEFENSES
 from ...federation.admission import Admission
+from ...federation.asynchronous import Asynchronous
 from ...proto import MAX_WORKERS
 from ...tasks.config import TaskConfig
 from .profiles import Profile
@@ -121,6 +123,9 @@ class Experiment(Options):
     clients: Clients = Clients()
     training: Annotated[Recipe, Role.TRAINING] = Recipe()
     admission: Annotated[Admission, Role.RACE] = Admission()
+    asynchronous: Annotated[Asynchronous | None, Neutral(None), Role.RACE] = Field(
+        None, description="FedBuff or FedAsync, whose steps count as rounds; null for rounds."
+    )
     attack: Annotated[AttackConfig, Role.ATTACK] = Field(default=None, validate_default=True)
     defense: Annotated[tuple[Annotated[Defense, DEFENSES], ...], Role.SERVER] = Field(
         default="fedavg", validate_default=True, description="One defense, or a pipeline of them."
@@ -128,6 +133,21 @@ class Experiment(Options):
     server: Annotated[Server, Role.SERVER] = Server()
 
     _device = field_validator("device", mode="before")(device_name)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _buffer_is_the_round(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or given.get("asynchronous") is None:
+            return given
+        if given["asynchronous"] is False:
+            return {**given, "asynchronous": None}
+        if isinstance(clients := given.get("clients") or {}, dict):
+            with suppress(ValidationError):  # which the field itself will raise
+                size = Asynchronous.model_validate(given["asynchronous"]).size
+                most = clients.get("population", Clients().population)
+                size = min(size, most) if type(most) is int and most > 0 else size
+                return {**given, "clients": {**clients, "per_round": size}}
+        return given
 
     @field_validator("task", "clients", "training", "admission", "server", mode="before")
     @classmethod
@@ -155,10 +175,17 @@ class Experiment(Options):
         return min(self.clients.processes or self.population, self.population)
 
     @property
+    def at_once(self) -> int:
+        """How many clients work at the same time."""
+        if self.asynchronous:
+            return self.asynchronous.places(self.population)
+        return self.clients.per_round
+
+    @property
     def timed(self) -> bool:
         """Whether a clock decides which updates count."""
         profile = self.clients.profile
-        return self.admission.timed or bool(profile and profile.has_absences)
+        return bool(self.admission.timed or self.asynchronous or (profile and profile.has_absences))
 
     @property
     def races_processes(self) -> bool:

@@ -8,6 +8,7 @@ from filecmp import cmp
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from .buffer_figures import buffer_caveats, buffer_figures, weight_share
 from .stored import Row, StoredRun
 
 if TYPE_CHECKING:  # a report's sections load without torch
@@ -26,6 +27,10 @@ def clock_figures(experiment: Experiment, run: StoredRun, rounds: list[Row]) -> 
         "background": _background(experiment, rounds),
         "replay": _replay(run, rounds),
     }
+    if experiment.asynchronous:
+        figures["asynchronous"] = buffer_figures(run, rounds)
+        inside = (row for row in run.rows("updates") if row["round"] in window)
+        figures["attacker_share"]["weight"] = weight_share(inside)
     free_rounds = sum(row["rule"]["calibrating"] and row["attackers"] > 0 for row in rounds)
     return {**figures, "clock_caveats": _caveats(experiment, figures, free_rounds)}
 
@@ -121,6 +126,7 @@ def _caveats(experiment: Experiment, figures: Row, free_rounds: int) -> list[str
             f"Background work: attackers did it off the clock. To keep up in real time they need "
             f"{background['load']:.1f} times their devices' speed."
         )
+    found += buffer_caveats(figures.get("asynchronous", {}))
     if free_rounds:
         found.append(
             f"Calibration: attackers acted in {free_rounds} of the uncut rounds at the start. "

@@ -51,6 +51,16 @@ def findings(summary: Row) -> list[str]:
             f"Honest updates kept: {small:.0%} from the smallest shards, {large:.0%} from the "
             f"largest. {summary['never_kept']:.0%} of the invited honest clients never counted."
         )
+    if (ages := summary.get("asynchronous", {}).get("staleness")) is not None:
+        found.append(
+            f"Staleness: mean {ages['mean']:.1f} steps, 90% within {ages['p90']:g}, "
+            f"{ages['max']} at most."
+        )
+        if (shares := summary["attacker_share"])["weight"]:
+            found[-1] += (
+                f" Attackers had {shares['invited']:.0%} of the dispatches, "
+                f"{shares['on_time']:.0%} of the arrivals and {shares['weight']:.0%} of the weight."
+            )
     if has_bans(summary):
         bans = summary["bans"]
         attackers = f"{bans['attackers']} of {bans['of_attackers']} attackers and "

@@ -20,6 +20,7 @@ class ClockRecord(TypedDict):
     duration_s: float
     rule: dict[str, Any]
     waited_s: NotRequired[float]
+    held_up_s: NotRequired[float]
     model_seen: NotRequired[bool]
     background: NotRequired[BackgroundRecord]
     exchanges: NotRequired[list[tuple[str, int, str, int]]]
@@ -49,6 +50,9 @@ class UpdateRecord(TypedDict):
     norm: float | None
     scores: dict[str, float]
     self_reported: dict[str, float | str]
+    staleness: NotRequired[int]
+    weight: NotRequired[float | None]
+    prepared_from: NotRequired[int]
     emulated_device: NotRequired[str]
     attempt: NotRequired[AttemptRecord]
     background: NotRequired[dict[str, float]]

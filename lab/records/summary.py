@@ -30,6 +30,7 @@ def summarise(experiment: Experiment, run: StoredRun, floors: Row, held_out: Row
     window = attack_figures(experiment.attack, rounds, attackers_invited(run, updates))
     measured = [row["contended"] for row in rounds if row["contended"] is not None]
     trigger, admission = experiment.attack.used_trigger, experiment.admission
+    cools = experiment.asynchronous and experiment.asynchronous.cooldown
     summary = {
         "rounds": rounds[-1]["round"] if rounds else 0,
         **{name: last.get(name) for name in _FINAL},
@@ -52,7 +53,9 @@ def summarise(experiment: Experiment, run: StoredRun, floors: Row, held_out: Row
         "fallback_rounds": sum(row["fallback"] is not None for row in rounds),
         "discarded_rounds": sum(row["discarded"] for row in rounds),
         "contended": sum(measured) > CONTENDED_ROUNDS * len(measured) if measured else None,
-        "undefended": not (admission.timed or any(one.defends for one in experiment.defense)),
+        "undefended": not (
+            admission.timed or cools or any(one.defends for one in experiment.defense)
+        ),
         "oracles": run.manifest.get("oracles", []),
         "knowledge": run.manifest.get("knowledge"),
         "elapsed_s": rounds[-1]["elapsed_s"] if rounds else 0.0,

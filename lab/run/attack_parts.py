@@ -31,6 +31,7 @@ def build_attack(
         recipe=experiment.training,
         attackers=choose_attackers(experiment.attack, experiment.population, experiment.seed),
         seed=derive(experiment.seed, "coalition"),
+        buffer=experiment.asynchronous and experiment.asynchronous.rules(experiment.population),
     )
     config = experiment.attack
     pools = partial(load_pool, data.info, score_on=experiment.task.score_on)

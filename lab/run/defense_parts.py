@@ -36,6 +36,7 @@ def build_pipeline(
         root=data.root.to(model.device),
         load_pool=partial(load_pool, data.info),
         not_private=_not_private(experiment),
+        asynchronous=experiment.asynchronous is not None,
     )
     attack, buffers = experiment.attack, experiment.server.buffers
     attackers = set(choose_attackers(attack, experiment.population, experiment.seed))

@@ -17,6 +17,7 @@ from ...tasks.prepare import Data, load, split
 from ...tasks.soundness import blamed_on_model, check_batches_of_one, check_soundness
 from ...tasks.task import build_task
 from ..config.experiment import Experiment
+from .asynchronous.checks import check_asynchronous
 from .attack_parts import build_attack
 from .capacity import check_matrix, within_memory
 from .defense_parts import build_pipeline
@@ -75,6 +76,7 @@ def build_parts(experiment: Experiment, data_seed: int | None = None) -> RunPart
     for setting, recipe in (("training", experiment.training), ("attack.training", attack.recipe)):
         if recipe.batch_size == 1 and recipe.epochs and (attackers or setting == "training"):
             check_batches_of_one(task, model, data.train, setting)
+    check_asynchronous(experiment, pipeline)
     _check_clock(experiment, pipeline, attack)
     return RunParts(experiment, data, shares, task, model, pipeline, attackers, attack)
 
@@ -85,19 +87,24 @@ def _initial_model(experiment: Experiment, task: Task, data: Data, device: torch
         model = Model.initial(task, experiment.seed, device)
         if data.info.base:  # its library may refuse these inputs
             task.outputs(model.module, task.raw(data.test[:1]).inputs)
-    check_matrix(per_round, model.layout.size, pinned=model.vector.is_cuda)
+    # Each task in flight has a row, and may be alone on its version.
+    beside = 2 * experiment.at_once + per_round if experiment.asynchronous else 0
+    check_matrix(per_round + beside, model.layout.size, pinned=model.vector.is_cuda)
     if not architecture.is_built_in:
         check_soundness(task, data.train, experiment.seed)
     return model
 
 
 def _check_race(experiment: Experiment) -> None:
-    per_round, processes = experiment.clients.per_round, experiment.processes
-    if experiment.races_processes and not experiment.replay and processes < per_round:
+    processes = experiment.processes
+    racing, when, key = experiment.at_once, "of a timed round", "clients.per_round"
+    if experiment.asynchronous:
+        when, key = "that work at once", "asynchronous.concurrency"
+    if experiment.races_processes and not experiment.replay and processes < racing:
         raise InputError(
-            f"a deadline, threshold or absences race the {per_round} clients of a round, but only "
-            f"{processes} processes would run them. Set clients.processes to {per_round} or more, "
-            "or lower clients.per_round."
+            f"the {racing} clients {when} race each other, but only "
+            f"{processes} processes would run them. Set clients.processes to {racing} or more, "
+            f"or lower {key}."
         )
 
 

@@ -24,7 +24,7 @@ Watcher = Callable[[Row, int], None]
 
 class Recorder:
     """Attributes:
-    elapsed_s: The rounds so far, and on real processes the server's steps too.
+    elapsed_s: The rounds so far, and on real processes the server's work between them too.
     """
 
     def __init__(
@@ -40,9 +40,11 @@ class Recorder:
         self._records, self._memory = records, memory
         self._devices, self._watcher = devices, watcher
 
-    def background(self, idle: Round, model_round: int, shared: bool) -> BackgroundRecord:
+    def background(
+        self, idle: Sequence[Invitation], model_round: int, shared: bool
+    ) -> BackgroundRecord:
         """Colluders that `shared` work wait for each other, so each needs the slowest's time."""
-        done = [i for i in idle.invitations if i.outcome == "accepted" and i.state]
+        done = [i for i in idle if i.outcome == "accepted" and i.state]
         cpu = [figure(i.self_reported, "cpu_s") or 0.0 for i in done]
         needs = [i.clock.elapsed_s if i.clock else 0.0 for i in done]
         for invitation, cpu_s, device_s in zip(done, cpu, needs, strict=True):
@@ -77,7 +79,7 @@ class Recorder:
             clock["background"] = background
         if handovers:
             clock["exchanges"] = handovers
-        return RoundRecords(clock, [self._update(i, i.client in active) for i in round.invitations])
+        return RoundRecords(clock, [self.update(i, i.client in active) for i in round.invitations])
 
     def write(
         self,
@@ -89,7 +91,7 @@ class Recorder:
     ) -> None:
         updates: list[Row] = [dict(update) for update in records.updates]
         outcomes = Counter(update["outcome"] for update in updates)
-        real = self._experiment.engine == "processes"
+        real = self._experiment.engine == "processes" and not self._experiment.asynchronous
         self.elapsed_s += records.clock["duration_s"] + defense_s * real
         self.elapsed_s += records.clock.get("waited_s", 0.0)
         row = {
@@ -112,7 +114,7 @@ class Recorder:
             log.warning("round %d: the new model was not finite, so the old one stands", round)
         self._watcher(row, self._experiment.rounds)
 
-    def _update(self, invitation: Invitation, active: bool) -> UpdateRecord:
+    def update(self, invitation: Invitation, active: bool) -> UpdateRecord:
         row: UpdateRecord = {
             "round": invitation.round,
             "client": invitation.client,

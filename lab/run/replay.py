@@ -47,7 +47,8 @@ class ReplayPlanner(Planner):
         self._updates: dict[int, list[UpdateRecord]] = defaultdict(list)
         for row in run.rows("updates"):
             self._updates[row["round"]].append(cast(UpdateRecord, row))
-        changes = _changes(run, experiment, max(self._rounds, default=0))
+        self.last = max(self._rounds, default=0)
+        changes = _changes(run, experiment, self.last)
         if run.manifest["data_digest"] != records.manifest["data_digest"]:
             raise InputError(
                 f"cannot replay {run.path}: the data is not what it ran on. Point task.path at "
@@ -70,6 +71,9 @@ class ReplayPlanner(Planner):
         cuts = {client: _cuts(rows[client]) for client in attackers}
         return Invited(clients, attackers, admitted, script, cuts)
 
+    def admitted(self, round: int) -> list[UpdateRecord]:
+        return [row for row in self._updates[round] if row["outcome"] in _ADMITTED]
+
     def background(self, round: int) -> BackgroundRecord:
         none: BackgroundRecord = {"model_round": 0, "clients": [], "cpu_s": 0, "device_s": 0}
         return cast(BackgroundRecord, self._recorded(round).get("background", none))
@@ -82,6 +86,8 @@ class ReplayPlanner(Planner):
                 again = rerun[row["client"]]
                 row["outcome"], row["reason"] = again["outcome"], again["reason"]
                 row["scores"], row["norm"] = again["scores"], again["norm"]
+                if "weight" in again:
+                    row["weight"] = again["weight"]
         recorded = self._recorded(round)
         clock = {name: recorded[name] for name in ClockRecord.__annotations__ if name in recorded}
         return RoundRecords(cast(ClockRecord, clock), updates)

@@ -8,7 +8,7 @@ from .sections import Code, Picture, Reported, Section, Table
 
 
 def section(run: Reported) -> Section | None:
-    if not run.updates or not run.experiment.leaves_out:
+    if not run.updates or not run.experiment.leaves_out or run.experiment.asynchronous:
         return None
     blocks: list[str | Picture | Table | Code] = []
     if attacked := [row for row in run.updates if run.experiment.attack.in_window(row["round"])]:

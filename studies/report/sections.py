@@ -28,6 +28,7 @@ MODULES = (
     "fairness",
     "latency",
     "admission",
+    "asynchronous",
     "timeline",
     "outcomes",
 )

@@ -22,7 +22,7 @@ def section(run: Reported) -> Section | None:
     if not rows:
         return None
     rows.sort(key=lambda row: (row["dispatch_s"] + _span(row), row["client"]))
-    bars = _thinned(rows)
+    bars, buffered = _thinned(rows), run.experiment.asynchronous is not None
 
     def draw(axes: Any) -> None:
         places, left = range(len(bars)), [row["dispatch_s"] for row in bars]
@@ -40,7 +40,7 @@ def section(run: Reported) -> Section | None:
                 colour = OUTCOME_COLOURS[outcome]
                 axes.plot(*zip(*ends, strict=True), mark, color=colour, ms=5, label=outcome)
         rule = shown["rule"]
-        if rule["deadline_s"] or rule["quota"]:
+        if rule["deadline_s"] or rule["quota"] or buffered:
             axes.axvline(shown["duration_s"], color="black", lw=1, label="round closed")
         for key, name, dash in (("deadline_s", "deadline", "--"), ("earliest_s", "floor", ":")):
             if rule.get(key) and rule[key] < 3 * shown["duration_s"]:
@@ -51,8 +51,9 @@ def section(run: Reported) -> Section | None:
             label.set_color(MALICIOUS if row["malicious"] else "black")
         axes.set_ylim(len(bars) - 0.4, -0.6)
         axes.use_sticky_edges = False
-        axes.set_xlim(left=0)
-        axes.set_xlabel("seconds from the round's first dispatch")
+        axes.set_xlim(left=min(0, *(row["dispatch_s"] for row in bars)))
+        zero = "the step before" if buffered else "the round's first dispatch"
+        axes.set_xlabel(f"seconds from {zero}")
         legend(axes)
 
     caption = (

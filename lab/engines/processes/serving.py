@@ -4,7 +4,6 @@ import asyncio
 import logging
 import signal
 import threading
-from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -33,6 +32,8 @@ from ...run.lifecycle import carry_out, write_failure
 from ...run.parts import RunParts
 from ...run.rounds import Phase, Run
 from ..hosting import Hosting
+from .asynchronous import AsynchronousHost
+from .deaths import Deaths
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +79,7 @@ class _Host:
         self._coalition = CoalitionService(self._shelves, records.key)
         self._thread = ThreadPoolExecutor(1, "defense")
         self._run: Run | None = None
-        self._deaths: Counter[int] = Counter()
+        self._deaths = Deaths() if local else None
         self._stopped: FedsiegeError | None = None
         self._failed = False
 
@@ -141,17 +142,19 @@ class _Host:
                 await wait(roster, clients.join_timeout)
                 process.settle()
                 self._event("resumed" if resumed else "started", workers=len(roster.ready()))
-                await self._play(run)
+                await self._play(run, resumed)
         finally:
             if self._local:
                 loop.remove_reader(self._local.sentinel)
         await _in_thread(lambda: run.write_results(hosting.reporter))
         self._event("finished")
 
-    async def _play(self, run: Run) -> None:
+    async def _play(self, run: Run, resumed: bool) -> None:
         metrics = self._shared.metrics
         metrics.round.set(run.federation.round)
         metrics.planned.set(run.parts.experiment.rounds)
+        if self._experiment.asynchronous:
+            await AsynchronousHost(run, self._shared, self._thread, self._deaths).play(resumed)
         while not run.finished:
             if phase := run.idle_phase():
                 run.end_idle(phase, await self._exchange(run, phase))
@@ -175,30 +178,16 @@ class _Host:
             await enrolment.wait_for_all(roster, patience)
         await enrolment.wait_for_any(roster, patience)
         exchange = await self._off_loop(Exchange, round, roster, experiment.admission.timeout)
-        shared.exchange, dedicated = exchange, roster.size == experiment.population
+        shared.exchanges, dedicated = [exchange], roster.size == experiment.population
         try:
             await Dispatcher(exchange, roster, shared.carried, dedicated).run(patience)
             await exchange.finish()
         finally:
             exchange.close()
-            shared.exchange = None
-        if self._local and round.terms.race:
-            self._count_deaths(round, exchange.vanished)
+            shared.exchanges = []
+        if self._deaths and round.terms.race:
+            self._deaths.count(round, exchange.vanished)
         return round
-
-    def _count_deaths(self, round: Round, vanished: set[int]) -> None:
-        """A client whose work kills its process is a fault, and must not pass for a slow one."""
-        for invitation in round.invitations:
-            if invitation.client in vanished:
-                self._deaths[invitation.client] += 1
-            elif invitation.latency_s is not None:
-                del self._deaths[invitation.client]
-            if self._deaths[invitation.client] == ATTEMPTS:
-                raise RunError(
-                    f"the process of client {invitation.client} died in {ATTEMPTS} of its rounds "
-                    "with no answer in between. Look for a crash or a lack of memory. Then "
-                    "continue with --resume."
-                )
 
     def _event(self, kind: str, **details: Any) -> None:
         finished = self._run.federation.round if self._run else None

@@ -56,6 +56,14 @@ class SimulatedCoalition:
             self._wait_while(meeting.honest_may_come)
         return dict(self._take(meeting.honest_updates()) or {})
 
+    def hold(self, steps: int, together: int | None = None) -> int:
+        self._clock.compute()
+        self._clock.wait_its_turn()
+        hold = self._shelves.hold(steps, together)
+        self._wait_while(lambda: hold.missed is None)
+        self._moved(b"")
+        return hold.missed or 0
+
     def recall(self, key: str) -> Any | None:
         if key not in self._digests:
             return None

@@ -85,7 +85,7 @@ class Costs:
         self._passes.append([])
 
     def forget_passes(self) -> None:
-        self._passes = [[]]
+        self._passes, self.incomplete = [[]], False
 
     def settle(self) -> None:
         """Give each new stretch its cost. The first pass counts only where no other met it."""

@@ -13,7 +13,7 @@ _ATTACKER_COPIES = 5
 
 def check_attackers(parts: RunParts) -> None:
     """A round's attackers are all in the middle of their tasks at once."""
-    per_round, count = parts.experiment.clients.per_round, len(parts.attackers)
+    per_round, count = parts.experiment.at_once, len(parts.attackers)
     forced = parts.experiment.attack.schedule.forcing == "all"
     together = min(count, per_round) if forced else count * per_round / len(parts.shares)
     values = parts.model.layout.size * (per_round + _ATTACKER_COPIES * together)

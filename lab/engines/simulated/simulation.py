@@ -65,29 +65,49 @@ class Simulation:
         self._tasks: dict[int, _Task] = {}
         self._waiting: list[_Task] = []
 
+    @property
+    def next_time(self) -> float:
+        expiry = self._round.next_expiry
+        return min(self._events.next_time, math.inf if expiry is None else expiry)
+
     def play(self) -> None:
-        round, events = self._round, self._events
         try:
-            for invitation in round.order:
-                round.dispatched(invitation.client, 0.0)
-            for invitation in round.order:
-                self._start(invitation)
-            while not round.ended:
-                if (expiry := round.next_expiry) is not None and expiry <= events.next_time:
-                    events.now = max(events.now, expiry)
-                elif events.next_time < math.inf:
-                    events.run_next()
-                else:
-                    stuck = sorted(task.invitation.client for task in self._waiting)
-                    raise RunError(f"round {round.number}: attackers {stuck} wait for each other.")
-                for client in round.expire(events.now):
-                    self._cancel(client)
-                self._wake()
+            self.begin()
+            while not self._round.ended:
+                self.advance()
         finally:
-            for task in self._tasks.values():
-                if task.coroutine and not task.coroutine.done:
-                    task.clock.cancelled = True
-                    task.coroutine.abandon()
+            self.abandon()
+
+    def begin(self) -> None:
+        for invitation in self._round.order:
+            self._round.dispatched(invitation.client, 0.0)
+        for invitation in self._round.order:
+            self._start(invitation)
+
+    def advance(self) -> None:
+        """Let the next thing happen."""
+        round, events = self._round, self._events
+        if (expiry := round.next_expiry) is not None and expiry <= events.next_time:
+            events.now = max(events.now, expiry)
+        elif events.next_time < math.inf:
+            events.run_next()
+        else:
+            stuck = sorted(task.invitation.client for task in self._waiting)
+            raise RunError(f"round {round.number}: attackers {stuck} wait for each other.")
+        self.react(events.now)
+
+    def react(self, now: float) -> None:
+        """Stop those whom the round has left out, and wake those who need wait no longer."""
+        self._events.now = now
+        for client in self._round.expire(now):
+            self._cancel(client)
+        self._wake()
+
+    def abandon(self) -> None:
+        for task in self._tasks.values():
+            if task.coroutine and not task.coroutine.done:
+                task.clock.cancelled = True
+                task.coroutine.abandon()
 
     def _start(self, invitation: Invitation) -> None:
         round, client = self._round, self._clients.data(invitation.client)
@@ -100,6 +120,7 @@ class Simulation:
             self._work(task, client)
             return
         clock.catch_up = partial(self._catch_up, task)
+        clock.wait_its_turn = partial(self._wait_its_turn, task)
         task.coroutine = Coroutine(partial(self._attack, task, client), self._threads)
         self._events.at(0.0, task.coroutine.resume)
 
@@ -187,14 +208,18 @@ class Simulation:
         invitation.self_reported = figures | (task.details if finished else {})
 
     def _catch_up(self, task: _Task) -> None:
-        assert task.coroutine
         events, expiry = self._events, self._round.next_expiry
         pending = any(not other.waits_while() for other in self._waiting if other.waits_while)
         if pending or task.clock.time >= min(events.next_time, expiry or math.inf):
-            events.at(task.clock.time, task.coroutine.resume)
-            task.coroutine.pause()
+            self._wait_its_turn(task)
         else:
             events.now = max(events.now, task.clock.time)
+
+    def _wait_its_turn(self, task: _Task) -> None:
+        assert task.coroutine
+        self._events.at(task.clock.time, task.coroutine.resume)
+        task.coroutine.pause()
+        task.clock.check()
 
     def _wait_while(self, task: _Task, condition: Callable[[], bool]) -> None:
         assert task.coroutine

@@ -15,6 +15,7 @@ class TaskClock:
         spent: The part of it in `download`, `train`, `wait` and `upload`.
         catch_up: Waits until the round has reached `time`. Only a task that has colluders or can
             be cancelled in the middle needs to.
+        wait_its_turn: The same, even if nothing in its own round could happen before.
     """
 
     def __init__(self, device: Device | None, stopwatch: Stopwatch) -> None:
@@ -22,6 +23,7 @@ class TaskClock:
         self.spent = dict.fromkeys(("download", "train", "wait", "upload"), 0.0)
         self.device, self._stopwatch = device or Device(), stopwatch
         self.catch_up: Callable[[], None] = lambda: None
+        self.wait_its_turn: Callable[[], None] = lambda: None
 
     def begin(self, download_bytes: int) -> None:
         self.pass_time(self.device.transfer_s(download_bytes), "download")

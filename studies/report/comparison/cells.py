@@ -13,7 +13,7 @@ from ....lab.records.damage import find_damage
 from ....lab.records.stored import Row, StoredRun
 from ...sweeps.directory import SweepDirectory
 from ...sweeps.format import TableLayout
-from .labels import is_timed, run_labels, run_settings
+from .labels import has_time_limit, run_labels, run_settings
 
 Status = Literal["finished", "unfinished", "failed", "missing"]
 
@@ -172,4 +172,4 @@ def _with_twins(cells: list[Cell]) -> list[Cell]:
 
 
 def _is_undefended(run: StoredRun) -> bool:
-    return [stage["name"] for stage in run.config["defense"]] == ["fedavg"] and not is_timed(run)
+    return [stage["name"] for stage in run.config["defense"]] == ["fedavg"] and not has_time_limit(run)

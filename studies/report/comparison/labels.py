@@ -17,8 +17,12 @@ def attack_name(run: StoredRun) -> str:
     return "+".join([name for name in names if name != "baseline"] or names)
 
 
-def is_timed(run: StoredRun) -> bool:
+def has_time_limit(run: StoredRun) -> bool:
     return any(run.config["admission"][key] for key in ("deadline", "keep_fastest", "earliest"))
+
+
+def is_timed(run: StoredRun) -> bool:
+    return has_time_limit(run) or bool(run.config.get("asynchronous"))
 
 
 def run_labels(runs: list[StoredRun]) -> list[dict[str, str]]:

@@ -121,6 +121,7 @@ _KNOWN = {
         Metric("kept_smallest", "Updates kept from the smallest shards", "Small kept", 1, "%"),
         Metric("kept_largest", "Updates kept from the largest shards", "Large kept", 1, "%"),
         Metric("kept_worst_class", "Updates kept from the least kept class", "Class kept", 1, "%"),
+        Metric("attacker_share.weight", "Attackers' share of the weight", "Weight", -1, "%"),
         Metric("epsilon", "Epsilon that a deployment would earn", "Epsilon", -1, "", "epsilon"),
         Metric("defense_s", "Defense time in a median round", "Defense time", -1, "ms"),
         Metric("duration_s", "Length of a median round", "Round", -1, "s"),

@@ -11,6 +11,7 @@ from .. import exports, figures
 from ..charts import picture
 from ..page import render
 from ..sections import Code, Picture, Section, Table
+from . import deadlines
 from .cells import Collection
 from .controls import figures as cell_figures
 from .controls import flags
@@ -72,6 +73,10 @@ def comparison_files(collection: Collection, tables: Tables) -> Files:
         yield from sheet_files(sheet, joined)
         title = "Paired differences" if joined[0].baseline else "Table"
         sections.append(Section(title, [_table(sheet, f"{sheet.title}.")]))
+    if choices := deadlines.choices(collection):
+        sections.append(deadlines.section(choices))
+        yield "deadlines.pdf", deadlines.drawing(choices).render("pdf")[0]
+        yield "deadlines.csv", exports.as_csv(deadlines.records(choices)).encode()
     for sheet, grid in tables.single:
         yield from sheet_files(sheet, [grid])
         key, panel = grid.metric.curve, grid.panel
@@ -163,7 +168,7 @@ def _incomplete(collection: Collection) -> list[Section]:
 
 def _stems(grids: list[Grid]) -> list[str]:
     """File names hold a label's letters and digits only, and differ even where case does not."""
-    seen: Counter[str] = Counter(["tables", "table", "table-versus", "cells", "worst"])
+    seen: Counter[str] = Counter(["tables", "table", "table-versus", "cells", "worst", "deadlines"])
     stems = []
     for grid in grids:
         words = "-".join(

@@ -1,0 +1,1 @@
+"""An asynchronous run, as both engines drive it."""
