@@ -46,12 +46,12 @@ def local_processes(parts: RunParts, method: StartMethod) -> int:
     short = f"{wanted} client processes do not fit in {scarce}. There is room for {max(most, 0)}"
     if most < 1:
         raise InputError(f"{short}. Choose a smaller model or batch, or free some memory.")
-    if experiment.races_processes and not experiment.replay and most < clients.per_round:
+    if experiment.races_processes and not experiment.replay and most < experiment.at_once:
         raise InputError(
-            f"{short}, and a timed round needs one for each of its {clients.per_round} clients. "
+            f"{short}, and a timed round needs one for each of its {experiment.at_once} clients. "
             "Lower clients.per_round, or set engine=simulated."
         )
-    count = min(most, clients.per_round)
+    count = min(most, experiment.at_once)
     log.info("%s, so %d share the work", short, count)
     return count
 

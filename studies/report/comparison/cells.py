@@ -172,4 +172,6 @@ def _with_twins(cells: list[Cell]) -> list[Cell]:
 
 
 def _is_undefended(run: StoredRun) -> bool:
-    return [stage["name"] for stage in run.config["defense"]] == ["fedavg"] and not has_time_limit(run)
+    return [stage["name"] for stage in run.config["defense"]] == ["fedavg"] and not has_time_limit(
+        run
+    )

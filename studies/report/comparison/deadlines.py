@@ -50,7 +50,9 @@ def choices(collection: Collection) -> list[Choice]:
     groups: dict[frozenset[tuple[str, str]], dict[str, list[Cell]]] = defaultdict(dict)
     for cell in cells:
         settings = _settings(cell)
-        others = (pair for pair in settings.items() if not pair[0].startswith(("attack", _DEADLINE)))
+        others = (
+            pair for pair in settings.items() if not pair[0].startswith(("attack", _DEADLINE))
+        )
         deadline = settings.get(_DEADLINE, "by round")
         groups[frozenset(others)].setdefault(deadline, []).append(cell)
     groups = {key: group for key, group in groups.items() if len(group) > 1}
