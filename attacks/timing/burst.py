@@ -2,6 +2,7 @@
 
 A small minority of the clients can then be the majority of one buffer. They go as soon as one of
 them is about to be too old. With a share e of the clients, that needs e * `max_staleness` > 1/2.
+The uploads still take their time, so slow links scatter a burst over several buffers.
 """
 
 from collections.abc import Callable

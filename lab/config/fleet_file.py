@@ -45,4 +45,5 @@ def read_fleet(path: Path, traits: Collection[str]) -> dict[int, dict[str, Any]]
     return {
         line: {"name": name, **{t: v for t, v in zip(given, row, strict=True) if not math.isnan(v)}}
         for line, name, row in zip(sheet.cells.index, names, values, strict=True)
+        if name or not all(map(math.isnan, row))
     }

@@ -171,12 +171,19 @@ class Profile(Traits):
         for line, cells in read_fleet(path, list(Traits.model_fields)).items():
             name = cells.pop("name") or UNCLASSED
             try:
+                if "slowdown" not in cells and self.slowdown == 1:
+                    raise ValueError(
+                        "slowdown is blank, which would make this the fastest device. Fill it in, "
+                        "or give clients.profile.slowdown for such rows."
+                    )
                 traits = Traits(**common | cells)
                 traits.check_spells()
             except ValueError as error:
                 problem = explain(error) if isinstance(error, ValidationError) else error
                 raise InputError(f"{path}, line {line}: {problem}") from None
             found.append((name, traits))
+        if not found:
+            raise InputError(f"{path} lists no device. Give it a row for each.")
         return found
 
     @property

@@ -117,7 +117,7 @@ class ThreatModel:
             ),
             *[f"{attack.schedule.name} schedule"] * (attack.schedule.name != "random"),
             *(f"admission.{key}={value}" for key, value in rule.items()),
-            *["asynchronous"] * bool(config.tree().get("asynchronous")),
+            *[f"asynchronous, {config.at_once} at work at once"] * bool(config.asynchronous),
             f"they know the defense{' and the honest updates' * self.is_omniscient}",
         ]
         return "; ".join(parts)

@@ -58,6 +58,7 @@ STUDIED = {
     "backfed-round-time": {"fraction": {0}, "per_round": {10, 20, 50, 100}},
 }
 ONLY_PLOTTED = {
+    "deadlines",
     *("backfed-dba", "backfed-single-shot", "backfed-round-time"),
     *("floral-models-pdcch", "floral-models-fhwa", "floral-optimisers-pdcch"),
 }

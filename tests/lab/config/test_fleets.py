@@ -78,6 +78,7 @@ def test_a_fleet_of_another_size_is_dealt_evenly(tmp_path):
         ("speed\n2\n", "no column 'slowdown'"),
         ("slowdown\n2\n0.5\n", "line 3: slowdown: should be greater"),
         ("slowdown\n2\nfast\n", "line 3, column 'slowdown': 'fast' is not a number"),
+        ("slowdown,delay\n-,-\n2,0\nn/a,1\n", "line 4: slowdown is blank"),
         ("slowdown,absent\n2,3\n", "line 2: available and absent go together"),
     ],
 )

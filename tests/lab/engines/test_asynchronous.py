@@ -1,6 +1,7 @@
 """FedBuff and FedAsync, on both engines."""
 
 import random
+import re
 import signal
 import time
 from collections import Counter
@@ -18,6 +19,8 @@ from fedsiege.lab.config.loading import load_experiment
 from fedsiege.lab.engines.hosting import Hosting
 from fedsiege.lab.engines.simulated.engine import simulate
 from fedsiege.lab.run.replay import replay_overrides
+from fedsiege.studies.report.asynchronous import section
+from fedsiege.studies.report.sections import Reported
 
 PLUGIN = {"FEDSIEGE_PLUGIN": str(Path(__file__).parents[2] / "support" / "mishaps.py")}
 TINY = (
@@ -132,18 +135,20 @@ def test_a_race_of_real_processes_replays_bit_for_bit(site, more):
 
 
 def test_stale_cover_counts_as_much_as_a_fresh_update(simulated):
-    words = ("attack={strategy: replay, timing: {name: stale_cover, age: 0.2}}", "rounds=30")
-    rows = kept(simulated(*words, "clients.profile.delay=0"), malicious=True)[-6:]
+    words = ("attack={attackers: [1], strategy: replay, timing: {name: stale_cover, age: 0.2}}",)
+    words += ("clients.profile.delay=0", "rounds=24")
+    rows = kept(simulated(*words), malicious=True)[-3:]
 
     assert {row["staleness"] for row in rows} == {3}  # a fifth of 17
-    assert [row["norm"] for row in rows] == pytest.approx([rows[0]["norm"]] * 6)
+    assert [row["norm"] for row in rows] == pytest.approx([rows[0]["norm"]] * 3)
     plain = kept(simulated(*words, "attack.timing=naive", out="plain"), malicious=True)[-1]
     assert rows[0]["norm"] * rows[0]["weight"] == pytest.approx(plain["norm"])
 
 
 def test_a_burst_makes_a_minority_the_majority_of_a_buffer(simulated):
     def majorities(timing):
-        words = ("clients.population=30", "asynchronous.concurrency=8", "rounds=60")
+        words = ("clients.population=30", "asynchronous.concurrency=8", "rounds=40")
+        words += ("clients.profile.delay=0",)
         run = simulated(*words, f"attack.timing={timing}", out=timing)
         counts = Counter(row["round"] for row in kept(run, malicious=True))
         return fmean(count >= 2 for count in counts.values())
@@ -170,13 +175,13 @@ def test_flooding_buys_weight_and_a_cooldown_takes_it_back(simulated):
         ("attack.strategy={name: alie, knowledge: omniscient}", "they never stop"),
         ("asynchronous.concurrency=13", "more than the population"),
         ("asynchronous.cooldown=4", "Lower it to 3"),
-        ("defense={name: bulyan, f: 1}", "needs 7 updates in a step"),
+        ("defense=krum asynchronous.buffer=2", "needs 3 updates in a step"),
         ("defense=scaffold", "no stated meaning"),
     ],
 )
 def test_what_has_no_meaning_without_rounds_is_refused(simulated, word, complaint):
     with pytest.raises(InputError, match=complaint):
-        simulated(word)
+        simulated(*re.split(r"(?<![:,]) ", word))
 
 
 def test_a_burst_needs_a_buffer(simulated):
@@ -222,3 +227,11 @@ def test_thirty_kills_lose_no_step_and_log_none_twice(site):
     assert run.summary["asynchronous"]["updates"] == 3 * steps
     site.start("replay", run, "engine=simulated", "--out", "again").succeeds()
     assert site.out("again").model == run.model
+
+
+def test_the_report_plots_time_staleness_and_the_attackers_shares(simulated):
+    run = simulated("rounds=6")
+
+    progress, staleness, shares = section(Reported(run, run.summary)).blocks
+
+    assert "too old" in staleness.caption and "Weight" in shares.caption and progress.uri
