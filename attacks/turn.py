@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -48,6 +47,7 @@ class Turn:
     hooks: list[Hook] = field(default_factory=list)
     details: dict[str, float | str] = field(default_factory=dict)
     ahead: bool = False
+    _honest: Tensor | None = field(default=None, init=False, repr=False)
 
     @property
     def leads(self) -> bool:
@@ -115,10 +115,14 @@ class Turn:
         self.train()
         return self.work.delta()
 
-    @cached_property
+    # Python 3.11's `cached_property` holds one lock for all instances, and attackers take turns
+    # in the middle of this.
+    @property
     def honest_update(self) -> Tensor:
         """What this client would have sent had it been honest. Never change it."""
-        return self.clean_update()
+        if self._honest is None:
+            self._honest = self.clean_update()
+        return self._honest
 
     def absolute(self, size: float | str) -> float:
         """A size in which `1x` is the norm of this client's own honest update."""

@@ -40,6 +40,12 @@ def test_a_timed_run_repeats_exactly_from_its_costs_and_its_seed(site):
     assert any(line.startswith("Simulated") for line in first.summary["clock_caveats"])
 
 
+def test_two_attackers_can_take_turns_while_each_trains_its_honest_update(site):
+    run = site.run(*RACE, "attack.strategy=pgd", "rounds=2", "admission={keep_fastest: 1}")
+
+    assert run.summary["attacker_outcomes"]["accepted"] == 2
+
+
 def test_latency_is_the_transfers_and_the_devices_multiple_of_the_costs(site):
     profile = "clients.profile={slowdown: 1000, bandwidth: 8, delay: 0.5}"
     words = (*RACE, profile, "attack=null", "rounds=1", "admission={keep_fastest: 1}")
