@@ -16,7 +16,7 @@ grid:
     cerp: {attack.trigger: cerp}
     a3fl: {attack.trigger: {name: a3fl, passes: 10}}
     iba: {attack.trigger: {name: iba, passes: 10}}
-    pgd: {attack.strategy: pgd}
+    pgd: {attack.strategy: {name: pgd, radius: 0.75}}  # BackFed's radius
     model_replacement: {attack.strategy: model_replacement}
     constrain_and_scale: {attack.strategy: {name: constrain_and_scale, gamma: exact}}
     neurotoxin: {attack.strategy: neurotoxin}

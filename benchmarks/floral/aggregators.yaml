@@ -2,7 +2,7 @@ title: FLORAL in front of five optimisers on PDCCH (its Table VI)
 base: small.yaml
 grid:
   attack:
-    gaussian: {attack.strategy: gaussian}
+    gaussian: {attack.strategy: {name: gaussian, sigma: 1}}
     flip: {attack.strategy: flip}
   defense:
     - fedavg

@@ -20,7 +20,7 @@ grid:
     rfa: {defense: {name: geometric_median, steps: 100}}
     foolsgold: {defense: foolsgold}
     flame: {defense: flame}
-    rlr: {defense: rlr}
+    rlr: {defense: {name: rlr, threshold: 1}}
     fldetector: {defense: {name: fldetector, window: 3}}
     floral: {defense: floral}
     anchored: {defense: anchored}

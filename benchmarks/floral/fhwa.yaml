@@ -10,7 +10,7 @@ set:
 grid:
   attack:
     none: {attack.fraction: 0}
-    gaussian: {attack.strategy: gaussian}
+    gaussian: {attack.strategy: {name: gaussian, sigma: 1}}
     flip: {attack.strategy: flip}
   defense:
     fedavg: {defense: fedavg}
