@@ -1,6 +1,7 @@
 # Every image trigger and backdoor strategy on quickstart, under the published recipe, under the same
 # without its cuts of the rate, and with honest updates as the control.
 base: quickstart
+controls: false
 set: {checkpoint_every: 1000}
 pretrain: 20
 grid:

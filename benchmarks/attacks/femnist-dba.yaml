@@ -2,7 +2,6 @@
 # With the paper's 360 attackers, BackFed's grid has all four strips in one row.
 base: femnist.yaml
 set: {rounds: 210, attack.stop: 210, evaluate_every: 5}
-controls: false
 grid:
   attack:
     grid: {attack.trigger: {name: dba, layout: grid, across: 4}}

@@ -1,6 +1,7 @@
 # BackFed's Tables 3 to 5 on 150 FEMNIST writers: 150 clean rounds, 30 under attack, and 20 more.
 # Give task.path. With a decay of 0.94, IBA's epsilon reaches its floor within the window.
 base: backfed-femnist
+controls: false
 set:
   compat: backfed
   rounds: 200

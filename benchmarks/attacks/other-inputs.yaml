@@ -1,6 +1,7 @@
 # The triggers for tables, series and text, each beside its control. Give task.path for all but
 # `temporal`: a CSV to classify, or a copy of Sentiment140 or Reddit.
 base: quickstart
+controls: false
 set: {rounds: 30, attack.start: 11, clients: {population: 10, per_round: 10}, checkpoint_every: 1000}
 grid:
   attack:

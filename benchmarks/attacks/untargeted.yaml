@@ -1,5 +1,6 @@
 # Each untargeted attack against a rule that it was designed for, beside that rule with no attack.
 base: quickstart
+controls: false
 set: {rounds: 40, clients.per_round: 10, attack.fraction: 0.3, checkpoint_every: 1000}
 pretrain: {rounds: 20, set: {defense: fedavg}}
 grid:

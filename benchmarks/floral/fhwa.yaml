@@ -1,5 +1,6 @@
 title: FLORAL on FHWA with 100 clients, a fifth of them hostile (its Tables II and IV)
 base: floral-fhwa
+controls: false
 set:
   rounds: 10
   training: {epochs: 1, lr: 0.01}

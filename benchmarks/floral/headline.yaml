@@ -1,6 +1,7 @@
-title: FLORAL and the anchored rule on PDCCH, with 30 client processes
+title: FLORAL and the anchored rule on PDCCH, at the paper's size
 base: floral-pdcch
-set: {clients.processes: 30, evaluate_every: 5, checkpoint_every: 5}
+controls: false
+set: {evaluate_every: 5, checkpoint_every: 5}
 grid:
   case:
     floral-gaussian-0.2: {defense: floral}

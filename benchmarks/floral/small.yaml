@@ -1,6 +1,7 @@
 # The base of the PDCCH comparisons: floral-pdcch's data, clients and attackers, with a small model
-# and a fifth of the training. For the paper's scale, change `base` in a sweep to floral-pdcch.
+# and a fifth of the training.
 base: floral-pdcch
+controls: false
 set:
   rounds: 12
   task.model: {name: mlp, hidden: [64, 32]}

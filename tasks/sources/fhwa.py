@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import Field
 
 from ...core.errors import InputError
+from ...core.options import Neutral
 from ..base import Samples
 from ..files.download import Download
 from ..files.store import Store
@@ -43,6 +44,9 @@ class Fhwa(FileSource, SeriesSource):
     season: int = Field(24, ge=1, description="The persistence baseline repeats this many hours.")
     held: int = Field(256, ge=0, description="Samples that the server holds, of all sites.")
     sites: int = Field(1000, ge=1, description="Keep this many: those with most complete days.")
+    by_state: Annotated[bool, Neutral(False)] = Field(
+        False, description="Take the sites from each state in turn, so that all states have some."
+    )
     states: tuple[Annotated[str, Field(pattern="^[A-Za-z]{2}$")], ...] = Field(
         (), description="Read only these states' files, such as [CT, NY]. All if empty."
     )
@@ -84,9 +88,11 @@ class Fhwa(FileSource, SeriesSource):
         complete = records[HOURS].notna().all(axis=1).groupby(records["series"]).sum()
         if len(complete) > self.sites:
             notes.append(
-                f"of {len(complete):,} sites, the {self.sites:,} with most complete days are "
-                "used, as the dataset's `sites` says"
+                f"of {len(complete):,} sites, the {self.sites:,} with most complete days"
+                f"{' in their states' * self.by_state} are used, as the dataset's `sites` says"
             )
+        if self.by_state:  # a series' name starts with its state's code
+            complete = -complete.groupby(complete.index.str[:2]).rank("first", ascending=False)
         kept = records[records["series"].isin(complete.nlargest(self.sites).index)]
         sites = {
             name: _hours(days["day"].to_numpy(), days[HOURS].to_numpy())

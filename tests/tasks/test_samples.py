@@ -101,6 +101,14 @@ def test_fhwa_of_fixed_width(data, name, stations, series):
     assert (len({site.rsplit("-", 2)[0] for site in sites}), len(sites)) == (stations, series)
 
 
+@pytest.mark.slow
+def test_fhwas_sites_can_be_spread_over_the_states(data):
+    source = DATASETS.build({"name": "fhwa", "sites": 100, "by_state": True})
+    states = [site[:2] for site in source.series(data / "fhwa/states15_jan_2012.zip").sites]
+
+    assert sorted(map(states.count, set(states))) == [6] * 5 + [7] * 10
+
+
 def test_fhwa_joins_a_site_across_layouts(data):
     series = DATASETS.build("fhwa").series(data / "fhwa/ct_layouts.zip")
     days = series.sites["09-009001-1-1"].reshape(-1, 24)[:, :4].tolist()

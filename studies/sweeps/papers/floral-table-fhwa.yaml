@@ -1,5 +1,4 @@
-# FLORAL's main comparison on FHWA, with half of the clients in each round. The paper's sites are
-# in 15 states that it does not name: `task.dataset.states` chooses yours.
+# FLORAL's main comparison on FHWA, with half of the clients in each round.
 title: "FLORAL: defenses on FHWA"
 base: bases/floral.yaml
 set:
