@@ -46,14 +46,16 @@ class Background:
             job.ends += compute_s
 
     def due(self, number: int, now: float, busy: Collection[int]) -> list[tuple[int, Version]]:
-        """Who begins now, and on what. One that is `busy` with a whole attack does not."""
+        """Who begins now, and on what. Nothing ends for one that is `busy` with a whole attack."""
         attack, seen, due = self._attack, self._seen, []
         early = (self._charged and self._everyone) or number + self._lag >= attack.start
         if not (seen and early) or number > (attack.stop or math.inf):
             return []
         for client in self._attackers if self._everyone else sorted(self._invited):
-            ready = self.prepared(client, number, now)
-            if client in self._jobs or (ready.round == seen.number if ready else client in busy):
+            if client in self._ready or client not in busy:
+                self.prepared(client, number, now)
+            ready = self._ready.get(client)
+            if client in self._jobs or (ready and ready.round == seen.number):
                 continue
             self._invited.discard(client)
             self._jobs[client] = _Job(seen.number, now)

@@ -98,7 +98,9 @@ class Scheduler:
             self._attacks[order.client] = task
         if order.client in self._attackers:
             seen = order.version if task.invitation.claims or (clock and clock.saw_model) else None
-            self._background.answered(order.client, seen, clock.compute_s if clock else 0.0)
+            waited = order.note and order.note.busy_s  # and so did not interrupt that work
+            taken_s = clock.compute_s if clock and not waited else 0.0
+            self._background.answered(order.client, seen, taken_s)
 
     def release(self) -> list[OpenTask]:
         """End the holds that are over."""
