@@ -6,6 +6,7 @@ import grpc
 
 from ..core.errors import InputError
 from .address import Address
+from .chunks import CHUNK_BYTES
 from .security import Security
 
 MESSAGE_BYTES = 4 << 20
@@ -20,7 +21,7 @@ _BOTH_SIDES = [
     ("grpc.max_receive_message_length", MESSAGE_BYTES),
     # A fixed window of two chunks. gRPC's own search for one costs pings and buffers far more.
     ("grpc.http2.bdp_probe", 0),
-    ("grpc.http2.lookahead_bytes", 2 << 20),
+    ("grpc.http2.lookahead_bytes", 2 * CHUNK_BYTES),
     ("grpc.http2.max_frame_size", 2 << 20),
 ]
 

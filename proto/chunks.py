@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 
 from .federation_pb2 import Chunk, ServerMessage, Update, UploadHeader, WorkerMessage
 
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 2 << 20
 
 
 def encode(payload: bytes | memoryview) -> Iterator[bytes]:
