@@ -29,6 +29,7 @@ def tables(name: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         page, table = write_audit_report([HERE / name], Path(folder, "report"))
         if name == PICTURED:
+            PICTURE.parent.mkdir(exist_ok=True)
             shutil.copyfile(page.with_name("audit.png"), PICTURE)
     results = AuditResults(HERE / name)
     lines = ["| Audited as | Winning attack | The ensemble's best (%) |", "|---|---|---|"]

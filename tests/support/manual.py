@@ -10,6 +10,7 @@ import importlib
 import json
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -25,6 +26,7 @@ PAGES = [
 NEEDS = {"gpu", "docker", "cluster", "download", "data", "peer", "install", "checkout", "hours"}
 
 _BLOCK = re.compile(r"(?ms)^(?:<!-- *(\w+): *(.+?) *-->\n+)?```(\w*)\n(.*?)^```$")
+_SHRUNK = ("run", "sweep", "audit")
 _SHIPPED = ("examples", "benchmarks", "deploy", "tests")
 
 
@@ -55,7 +57,7 @@ class Block:
         if self.file or self.language not in ("bash", "python"):
             return False
         shrinks = self.language == "bash" and all(
-            words[:2] in (["fedsiege", "run"], ["fedsiege", "sweep"]) for words in self.commands()
+            words[0] == "fedsiege" and words[1] in _SHRUNK for words in self.commands()
         )
         return not self.needs or (self.needs == {"hours"} and shrinks)
 
@@ -136,8 +138,14 @@ def _check_command(words, block):
     if command.name in ("run", "server", "overhead"):
         source, overrides = experiment_words(list(given["words"] or ()))
         is_stored = source and "/" in source and not source.endswith(".yaml")
+        is_stored = is_stored or (source or "").startswith("runs/")
         if not is_stored and not (given.get("resume") and not source):
             load_experiment(source, overrides)
+    elif command.name == "audit":
+        from fedsiege.studies.audit.request import AuditRequest
+
+        asked = given["defense"] or (), given["goal"], given["budget"], not given["no_tuning"]
+        AuditRequest.read(*experiment_words(list(given["words"] or ())), *asked)
     elif command.name == "sweep":
         sweep = _sweep(given)
         load_plugins(sweep.plugins)
@@ -175,6 +183,9 @@ def _shrunk(words):
 
     given = _parse(words)[1].params
     load_plugins(given["plugin"])
+    if words[0] == "audit":
+        runpy.run_path(Path(__file__).with_name("audits.py"))["small_budget"]()
+        return [*words, "rounds=2", "attack.start=1", "attack.stop=null"]
     if words[0] == "sweep":
         sweep = _sweep(given)
         first = sweep.points()[0].labels
@@ -203,6 +214,6 @@ def _shrunk(words):
 if __name__ == "__main__":
     from fedsiege.cli.main import main
 
-    if sys.argv[1] in ("run", "sweep") and "--help" not in sys.argv:
+    if sys.argv[1] in _SHRUNK and "--help" not in sys.argv:
         sys.argv[1:] = _shrunk(sys.argv[1:])
     main()
