@@ -18,7 +18,7 @@ from fedsiege.studies.sweeps import ray_node
 from fedsiege.studies.sweeps.locks import holding
 from fedsiege.studies.sweeps.machine import Machine
 
-ADDRESS = "127.0.0.2:6379"  # given 127.0.0.1, Ray would look for an address towards the world
+ADDRESS = "127.0.0.1:6379"
 SMALL = ("task.model={name: mlp, hidden: [8]}", "clients.per_round=4", "attack.start=2")
 SWEEP = ("sweep", "quickstart", *SMALL, "rounds=4", "defense=gate", "--no-controls")
 GATE = """
@@ -74,6 +74,7 @@ class Cluster:
         self._env = {
             "HOME": str(site.folder),
             "TMPDIR": str(site.folder),  # or a timed cell would wait for other tests' sweeps
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # or it looks for a route to the outside
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(),
             "RAY_USAGE_STATS_ENABLED": "0",
@@ -87,7 +88,7 @@ class Cluster:
             (self._site.folder / flag).unlink(missing_ok=True)
         ray = Path(sys.executable).with_name("ray")
         words = words or (f"--address={ADDRESS}",)
-        words += (f"--node-ip-address=127.0.0.{2 if name == 'head' else 3}",)
+        words += (f"--node-ip-address=127.0.0.{1 if name == 'head' else 3}",)
         sizes = "--num-cpus=1", f"--object-store-memory={80 << 20}"
         env = os.environ | self._env | {"NODE": name}
         node = self._network.host(
@@ -119,10 +120,10 @@ def models(folder):
 
 @pytest.mark.slow
 def test_a_missing_cluster_and_a_directory_that_is_not_shared_are_refused(cluster):
-    absent = cluster.start(*SWEEP, "--grid", "seed=0", address="127.0.0.2:6378")
+    absent = cluster.start(*SWEEP, "--grid", "seed=0", address="127.0.0.1:6378")
     unshared = cluster.start(*SWEEP, "--grid", "seed=0", "--out", cluster.private / "out")
 
-    assert "cannot join Ray at 127.0.0.2:6378" in absent.refuses()
+    assert "cannot join Ray at 127.0.0.1:6378" in absent.refuses()
     assert "does not see this machine's" in unshared.refuses()
     assert not (cluster.private / "out" / "cells").exists()
 
@@ -148,7 +149,7 @@ def test_a_sweep_that_loses_a_node_equals_the_local_one(cluster, module_site):
 @pytest.mark.slow
 def test_an_audit_that_loses_a_node_half_way_equals_the_local_one(cluster, module_site):
     folder, second = module_site.folder, cluster.node("second")
-    words = "audit", *audits.SMALL, "--defense=gate"
+    words = "audit", *audits.SMALL, "rounds=3", "--defense=gate"
     cluster.start(*words, "--out", "audit-local", address=None).succeeds(1800)
     trials = len(list(folder.glob("audit-local/**/summary.json")))
 
