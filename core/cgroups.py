@@ -1,5 +1,6 @@
 """The memory limit that a container or a batch system such as Slurm has set for this process."""
 
+import os
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
@@ -19,3 +20,11 @@ def memory_limit(root: Path = Path("/")) -> int | None:
             with suppress(OSError, ValueError):  # ValueError: "max"
                 limits.append(int((mount / enclosing / name).read_text()))
     return min(limits, default=None)
+
+
+def slurm_memory() -> int | None:
+    """What this job was given on this node. A site need not enforce it with a control group."""
+    names = "SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU", "SLURM_CPUS_ON_NODE"
+    values = (os.environ.get(name, "") for name in names)
+    whole, each, cpus = (int(value) if value.isdecimal() else 0 for value in values)
+    return (whole or each * cpus) << 20 or None

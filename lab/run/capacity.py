@@ -8,7 +8,7 @@ import psutil
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
-from ...core.cgroups import memory_limit
+from ...core.cgroups import memory_limit, slurm_memory
 from ...core.errors import InputError
 
 # Beside the matrix: the model, its broadcast, the aggregate, the next model and its checkpoint.
@@ -17,8 +17,9 @@ _SERVER_COPIES = 5
 
 def free_memory() -> int:
     """What the machine has free, or a container's or a batch job's limit if that is less."""
-    free, limit = psutil.virtual_memory().available, memory_limit()
-    return min(free, limit - psutil.Process().memory_info().rss) if limit else free
+    used = psutil.Process().memory_info().rss
+    left = [limit - used for limit in (memory_limit(), slurm_memory()) if limit]
+    return min([psutil.virtual_memory().available, *left])
 
 
 def server_bytes(per_round: int, values: int, pinned: bool = False) -> int:

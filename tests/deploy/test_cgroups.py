@@ -1,6 +1,6 @@
 import pytest
 
-from fedsiege.core.cgroups import memory_limit
+from fedsiege.core.cgroups import memory_limit, slurm_memory
 
 V1, V2 = "memory.limit_in_bytes", "memory.max"
 
@@ -32,3 +32,19 @@ def test_the_limit_is_the_least_of_the_enclosing_groups(tmp_path, membership, fi
 
 def test_a_system_without_control_groups_has_no_limit(tmp_path):
     assert memory_limit(tmp_path) is None
+
+
+@pytest.mark.parametrize(
+    ("per_node", "per_cpu", "limit"), [("3", "", 3 << 20), ("", "2", 8 << 20), ("0", "x", None)]
+)
+def test_slurms_allocation_is_a_limit_even_if_nothing_enforces_it(
+    monkeypatch, per_node, per_cpu, limit
+):
+    for name, value in {
+        "MEM_PER_NODE": per_node,
+        "MEM_PER_CPU": per_cpu,
+        "CPUS_ON_NODE": "4",
+    }.items():
+        monkeypatch.setenv(f"SLURM_{name}", value)
+
+    assert slurm_memory() == limit

@@ -28,7 +28,7 @@ class Namespace:
         subprocess.run(["ip", "netns", "delete", self.name], check=True)
 
     def command(self, *words):
-        return ["ip", "netns", "exec", self.name, *map(str, words)]
+        return ["nsenter", f"--net=/run/netns/{self.name}", *map(str, words)]
 
     def host(self, *words, env, empty=()):
         """Start a program that sees only its own descendants, which all end if it is killed.
