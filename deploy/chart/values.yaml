@@ -13,8 +13,8 @@ waitSeconds: 900 # how long the server and the clients wait for each other, imag
 
 server:
   gpus: 0 # nvidia.com/gpu; also tolerates the taint of that name
-  resources:
-    requests: {cpu: "1", memory: 2Gi}
+  resources: # the defaults fit a node with two cores; a timed run needs a core for each process
+    requests: {cpu: 500m, memory: 2Gi}
   nodeSelector: {}
   tolerations: []
   affinity: {}
@@ -29,7 +29,7 @@ clients:
   processes: 5 # in each pod, sharing its GPUs
   gpus: 0 # for each pod
   resources:
-    requests: {cpu: "1", memory: 1Gi}
+    requests: {cpu: 250m, memory: 1Gi}
   nodeSelector: {}
   tolerations: []
   affinity: {}
@@ -50,7 +50,7 @@ sweep:
   exclusive: false # a node to each pod, which a sweep with a deadline or keep_fastest needs
   gpus: 0
   resources:
-    requests: {cpu: "2", memory: 4Gi}
+    requests: {cpu: "1", memory: 4Gi}
   nodeSelector: {}
   tolerations: []
   affinity: {}
