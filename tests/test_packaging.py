@@ -1,13 +1,16 @@
 """What users install: a wheel built from the source distribution, run outside the checkout."""
 
+import json
 import os
 import subprocess
 import sys
+import sysconfig
 import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
+from audits import SMALL
 
 ROOT = Path(__file__).parents[1]
 # Between them, these use every dependency.
@@ -15,11 +18,15 @@ WITH_LIBRARIES = (
     "cli",
     "core",
     "defenses/detectors",
+    "defenses/privacy",
     "lab/config",
-    "studies/test_tables.py",
+    "studies/audit",
+    "studies/report",
     "tasks/test_csv.py",
     "tasks/test_files.py",
+    "tasks/test_layouts.py",
     "tasks/test_models.py",
+    "tasks/test_user_files.py",
 )
 
 
@@ -76,6 +83,38 @@ def test_every_dependency_has_a_wheel_for_arm_but_the_one_that_the_image_compile
     assert "\ntorch==" in uv("pip", "compile", "pyproject.toml", *target, *wheels)
 
 
+@pytest.mark.slow  # pip asks the package index for the build's backend
+@pytest.mark.timeout(3600)
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_pip_installs_a_command_that_runs_and_audits(installed, tmp_path, source):
+    if source == "git" and not (ROOT / ".git").exists():
+        pytest.skip("needs a git checkout")
+    given = {"wheel": next(installed.parent.glob("*.whl")), "git": f"git+{ROOT.as_uri()}"}[source]
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+
+    def call(*words):
+        done = subprocess.run(
+            words, cwd=tmp_path, env=environment, check=False, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    call(sys.executable, "-m", "venv", "--without-pip", "venv")
+    # The libraries are borrowed. A folder that is named in this way has its own .pth files ignored.
+    (packages,) = tmp_path.glob("venv/lib/*/site-packages")
+    (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    call("venv/bin/python", "-m", "pip", "install", "--no-deps", "--ignore-installed", given)
+
+    assert str(packages) in call("venv/bin/python", "-c", "import fedsiege; print(fedsiege)")
+    call("venv/bin/fedsiege", "run", *SMALL, "--out", "run")
+    call("venv/bin/fedsiege", "audit", *SMALL, "--defense=median", "--no-tuning", "--out", "audit")
+    assert (tmp_path / "run/report.html").exists()
+    assert (
+        len(json.loads((tmp_path / "audit/audit.json").read_text())["defenses"]["median"]["seeds"])
+        == 5
+    )
+
+
 @pytest.mark.slow  # it downloads an older torch
 @pytest.mark.timeout(3600)
 def test_the_lowest_versions_that_are_allowed_work(installed, tmp_path):
@@ -84,7 +123,16 @@ def test_the_lowest_versions_that_are_allowed_work(installed, tmp_path):
     uv("pip", "install", "--python", python, "--resolution=lowest-direct", "-r", "pyproject.toml")
     uv("pip", "install", "--python", python, "pytest", "pytest-timeout")
     environment = os.environ | {"PYTHONPATH": str(installed)}
-    commands = [[], ["run"], ["server"], ["client"], ["sweep"], ["report"], ["stl", "check"]]
+    commands = [
+        [],
+        ["run"],
+        ["server"],
+        ["client"],
+        ["sweep"],
+        ["audit"],
+        ["report"],
+        ["stl", "check"],
+    ]
 
     for words in (
         *(["fedsiege", *command, "--help"] for command in commands),

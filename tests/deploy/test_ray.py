@@ -1,5 +1,6 @@
 """Sweeps and audits on a Ray cluster of two nodes."""
 
+import itertools
 import os
 import secrets
 import signal
@@ -63,7 +64,7 @@ class Cluster:
     """Its nodes do not see the folder `private`."""
 
     def __init__(self, network, site):
-        self._network, self._site = network, site
+        self._network, self._site, self._ports = network, site, itertools.count(7000)
         self.private = site.folder / "private"
         self.private.mkdir()
         (self.private / "gate.py").write_text(GATE)
@@ -79,6 +80,7 @@ class Cluster:
             "RAY_AUTH_TOKEN": secrets.token_hex(),
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "nowhere",
+            "RAY_raylet_start_wait_time_s": "150",
             "RAY_TMPDIR": f"/tmp/{network.name}",  # a socket's path must be short
         }
         self.node("head", "--head", "--include-dashboard=false")
@@ -89,6 +91,14 @@ class Cluster:
         ray = Path(sys.executable).with_name("ray")
         words = words or (f"--address={ADDRESS}",)
         words += (f"--node-ip-address=127.0.0.{1 if name == 'head' else 3}",)
+        # On a busy machine, Ray gives up waiting to hear which ports its agents chose.
+        agents = (
+            "dashboard-agent-grpc",
+            "dashboard-agent-listen",
+            "metrics-export",
+            "runtime-env-agent",
+        )
+        words += tuple(f"--{agent}-port={next(self._ports)}" for agent in agents)
         sizes = "--num-cpus=1", f"--object-store-memory={80 << 20}"
         env = os.environ | self._env | {"NODE": name}
         node = self._network.host(
