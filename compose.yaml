@@ -1,7 +1,7 @@
 # docker compose up --scale client=100
 #
 # The federation is as large as the number of clients that join, and the run lands in ./runs.
-# docs/deploy.md lists the variables.
+# docs/reference/deployment.md lists the variables.
 
 name: fedsiege
 
