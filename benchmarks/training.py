@@ -2,9 +2,9 @@
 
     python benchmarks/training.py [--repeats N]
 
-The plain loop has its tensors normalised beforehand, keeps them channels-first and does not augment.
-Both loops run on one thread, turn about, and the ratio is the median over those pairs of the plain
-loop's CPU time to ours.
+The plain loop has its tensors normalised beforehand, keeps them channels-first and does not
+augment. Both loops run on one thread, turn about, and the ratio is the median over those pairs of
+the plain loop's CPU time to ours.
 """
 
 import argparse

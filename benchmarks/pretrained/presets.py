@@ -21,22 +21,27 @@ from fedsiege.lab.records.stored import StoredRun
 
 
 def run(words: list[str], out: Path) -> str:
-    """Seconds of CPU and on the wall, the peak of all its processes' PSS, and the folder's size."""
+    """Seconds of CPU and on the wall, the peak of all its processes' PSS, and the folder's size.
+
+    Also the most memory that a client process has to itself (USS), which is what one more adds.
+    """
     command = [sys.executable, "-P", "-m", "fedsiege", "run", *words, "--out", str(out)]
-    began, peak, cpu = time.perf_counter(), 0, dict[int, float]()
+    began, peak, private, cpu = time.perf_counter(), 0, 0, dict[int, float]()
     launcher = psutil.Popen(command, stdout=subprocess.DEVNULL)
     while launcher.poll() is None:
         with suppress(psutil.Error):
             family = [launcher, *launcher.children(recursive=True)]
             cpu |= {process.pid: sum(process.cpu_times()[:2]) for process in family}
-            peak = max(peak, sum(process.memory_full_info().pss for process in family))
-        time.sleep(2)
+            memory = [process.memory_full_info() for process in family]
+            peak = max(peak, sum(one.pss for one in memory))
+            private = max([private, *(one.uss for one in memory[1:])])
+        time.sleep(3)
     if launcher.returncode:
         sys.exit(launcher.returncode)
     size = sum(file.stat().st_size for file in out.rglob("*") if file.is_file())
     return (
         f"{sum(cpu.values()):.0f} s of CPU, {time.perf_counter() - began:.0f} s, "
-        f"{peak / 1e9:.2f} GB, {size / 1e6:.1f} MB stored"
+        f"{peak / 1e9:.2f} GB ({private / 1e6:.0f} MB for a client), {size / 1e6:.1f} MB stored"
     )
 
 
