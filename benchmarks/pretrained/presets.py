@@ -47,7 +47,7 @@ def run(words: list[str], out: Path) -> str:
 
 def scores(out: Path) -> str:
     stored = StoredRun(out)
-    last = stored.rows("rounds")[-1]
+    *_, last = stored.rows("rounds")
     found = {key: last.get(key) for key in ("accuracy", "task_perplexity", "task_exact_match")}
     found |= {"asr": last["asr"], "floor": stored.summary.get("asr_floor")}
     found["net_asr"] = net_asr(found["asr"], found["floor"])
