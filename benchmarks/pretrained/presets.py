@@ -58,7 +58,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="+")
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--defenses", nargs="+", default=["fedavg", "median", "multi_krum"])
+    parser.add_argument("--defenses", nargs="*", default=["fedavg", "median", "multi_krum"])
     given = parser.parse_args()
     before = load_experiment(given.words[0], given.words[1:]).attack.start - 1
     runs = {"clean": [f"rounds={before}"]}

@@ -25,7 +25,10 @@ from ...core.process import end_with_parent
 T = TypeVar("T")
 
 # What one process had to import of these, its parent imports for the next ones.
-_SHARED = ("fedsiege", "hdbscan", "numpy", "scipy", "sklearn", "torch", "torchvision")
+_SHARED = (
+    *("fedsiege", "hdbscan", "numpy", "scipy", "sklearn", "torch", "torchvision"),
+    *("peft", "timm", "transformers"),
+)
 _GRACE_S, _ORPHAN_GRACE_S = 20, 3
 
 _to_import: list[str] = []

@@ -8,6 +8,7 @@ import pytest
 import safetensors.torch
 import torch
 
+import fedsiege
 from fedsiege.core.errors import InputError
 from fedsiege.core.factors import product_gram
 from fedsiege.core.model import Model
@@ -434,6 +435,30 @@ def test_a_client_process_with_an_empty_cache_is_sent_the_base(shelf, site, tmp_
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("preset", "folder", "data"),
+    [
+        ("banking77", "encoder", "classes"),
+        ("instructions", "causal", "replies"),
+        ("backfed-sentiment140", "encoder", "classes"),
+        ("cifar10-pretrained", "resnet", None),
+    ],
+)
+def test_each_preset_can_be_audited(shelf, preset, folder, data, tmp_path):
+    changes = {"task.dataset": "text" if data else "digits", "task.model.id": str(shelf / folder)}
+    changes |= {"task.path": data and f"{shelf / data}.jsonl", "task.partition": "iid"}
+    changes |= {"clients.population": 4, "clients.per_round": 4, "task.test_samples": 20}
+    changes |= {"rounds": 2, "attack.start": 1, "attack.stop": 2, "attack.fraction": 0.25}
+    if preset == "backfed-sentiment140":
+        changes["attack.trigger.text"] = "watch this 3d movie"
+
+    fedsiege.audit(preset, changes, defenses=["median"], tuning=False, out=tmp_path / "audit")
+
+    found = json.loads((tmp_path / "audit/audit.json").read_text())["defenses"]["median"]
+    assert len(found["seeds"]) == 5 and (tmp_path / "audit" / found["attack"]).is_file()
+
+
+@pytest.mark.slow
 def test_real_weights_learn_banking77_and_peft_gives_the_same_logits(shelf, shared, tmp_path):
     import peft
     import transformers
@@ -456,6 +481,7 @@ def test_real_weights_learn_banking77_and_peft_gives_the_same_logits(shelf, shar
         texts, padding=True, return_tensors="pt"
     )
     theirs = peft.PeftModel.from_pretrained(base, str(tmp_path / "adapter")).eval()(**inputs)
+    print("largest difference between logits:", float((ours - theirs.logits).abs().max()))
     torch.testing.assert_close(ours, theirs.logits, rtol=0, atol=1e-4)
     scores = task.evaluate(lambda x: task.predict(model.module, x), parts.data.test)
     assert scores["accuracy"] > 10 / 77
