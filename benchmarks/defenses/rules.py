@@ -4,7 +4,8 @@
     python benchmarks/defenses/rules.py [--clients K] [--parameters D] [--device cuda] [RULE ...]
 
 A rule and its peers run turn about, and each time is the least of its turns. A peer that has
-fallen far behind the fastest, or takes very long, gets no further turn.
+fallen far behind the fastest, or takes very long, gets no further turn. On one thread of a CPU the
+times are CPU times, which other jobs disturb less.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import threadpoolctl
 import torch
 
 from fedsiege.defenses import aggregate
@@ -101,6 +103,8 @@ def seconds(call: Call) -> float:
     def now() -> float:
         if torch.cuda.is_initialized():
             torch.cuda.synchronize()
+        elif torch.get_num_threads() == 1:
+            return time.process_time()
         return time.perf_counter()
 
     start = now()
@@ -178,6 +182,7 @@ def main() -> None:
     if unknown := set(given.rules) - set(RULES):
         parser.error(f"cannot time {', '.join(unknown)} on a matrix. Choose from {RULES}.")
     torch.set_num_threads(given.threads)
+    threadpoolctl.threadpool_limits(given.threads)
     shape = (given.clients, given.parameters)
     values = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
     matrix = torch.from_numpy(values).to(given.device)
