@@ -67,6 +67,8 @@ def obstacle_to_epsilon(stages: Sequence[Defense]) -> str | None:
                 return f"{stage.name} has {relative[0]}, which depends on every client's update"
         elif any(stage.overrides(hook) for hook in SERVER_HOOKS if hook != "after_step"):
             return f"{stage.name} also reads the updates, so one client can change another's part"
+        if stage.min_updates > 1:
+            return f"{stage.name} needs {stage.min_updates} updates, and fewer give the median"
     return None
 
 

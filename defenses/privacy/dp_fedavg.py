@@ -26,7 +26,7 @@ from ..aggregators.weak_dp import noisy
 from ..base import Aggregate, Defense, minority
 from ..context import Context, DefenseSetting
 from ..registry import defense
-from ._accountant import accountants, epsilon_of, noise_for
+from ._accountant import epsilon_of, noise_for, opacus
 
 LEAST_NOISE = 0.01
 """Below this multiplier, epsilon is in the thousands after one round."""
@@ -57,6 +57,7 @@ class DpFedAvg(Defense):
     poisson_sampling = True
     clips = True
     allows_running_statistics = False
+    revision = 2
     search_ranges = {"bound": Range(0.03, 3.0, log=True)}
     knows_bases = True
     assumes = (
@@ -96,7 +97,7 @@ class DpFedAvg(Defense):
         return self.model_copy(update={"rounds": rounds}) if is_open else self
 
     def check(self, setting: DefenseSetting) -> list[str]:
-        accountants()  # now, or loading Opacus would count as defense time
+        opacus()  # now, or loading Opacus would count as defense time
         self._noise(setting)
         if self._delta(setting) * setting.population < 1:
             return []
@@ -121,7 +122,7 @@ class DpFedAvg(Defense):
         history[-1][2] += unpaid
         state["history"], delta = history, self._delta(setting)
 
-        spent = None if "void" in state else epsilon_of(map(tuple, history), delta)
+        spent = None if "void" in state else epsilon_of([*map(tuple, history)], delta)
         if spent is not None and self.epsilon is not None and spent > self.epsilon:
             raise InputError(
                 f"dp_fedavg: epsilon={self.epsilon:g} is spent after round {context.round - 1}. "

@@ -5,12 +5,20 @@ import torch
 
 from fedsiege.core.errors import InputError
 from fedsiege.core.packing import pack, unpack
-from fedsiege.defenses.privacy._accountant import epsilon_of
+from fedsiege.defenses.base import Defense
+from fedsiege.defenses.privacy._accountant import ORDERS, epsilon_of, noise_for, opacus
 from fedsiege.defenses.registry import DEFENSES
 from fedsiege.lab.config.loading import load_experiment
 from fedsiege.lab.run.defense_parts import _not_private
 
 ENFORCED = {"name": "secure_sum", "bound": "enforced"}
+
+
+class Choosy(Defense):
+    min_updates = 3
+
+    def after_step(self, vector, context):
+        return vector / 2
 
 
 @pytest.fixture
@@ -37,6 +45,21 @@ def test_epsilon_agrees_with_another_library(population, invited, noise, count, 
     found = epsilon_of([(noise, invited / population, count)], delta)
 
     assert found == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize(("noise", "rate", "count"), [(0.3, 0.01, 5), (1, 1e-3, 1), (40, 1, 3)])
+def test_the_search_finds_the_best_of_all_orders(noise, rate, count):
+    divergences = opacus().compute_rdp(q=rate, noise_multiplier=noise, steps=count, orders=ORDERS)
+    least, _ = opacus().get_privacy_spent(orders=ORDERS, rdp=divergences, delta=1e-5)
+
+    assert epsilon_of([(noise, rate, count)], 1e-5) == pytest.approx(least)
+
+
+@pytest.mark.parametrize(("target", "rate"), [(0.01, 1), (1, 0.01), (1000, 0.01)])
+def test_the_noise_for_a_target_spends_just_under_it(target, rate):
+    spent = epsilon_of([(noise_for(target, 1e-5, rate, 30), rate, 30)], 1e-5)
+
+    assert 0.998 * target < spent <= target
 
 
 def test_the_divisor_is_the_expected_count_and_each_row_adds_at_most_the_bound(private):
@@ -84,6 +107,7 @@ def test_a_target_is_spent_in_the_last_round_and_never_passed(private):
         (["multi_krum"], {}, "multi_krum also reads"),
         (["bucketing"], {}, "bucketing also reads"),
         (["norm_clipping"], {}, "bound=1.5x"),
+        ([Choosy()], {}, "needs 3 updates"),
         (["secure_sum"], {}, "does not enforce"),
         ([], {"noise_multiplier": 0}, "too little"),
         ([{"name": "norm_clipping", "bound": 1}, "fedprox", ENFORCED], {}, None),
