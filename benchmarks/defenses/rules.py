@@ -9,9 +9,11 @@ times are CPU times, which other jobs disturb less.
 """
 
 import argparse
+import cProfile
 import ctypes
 import functools
 import os
+import pstats
 import re
 import sys
 import time
@@ -178,6 +180,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--no-peers", action="store_true", help="leave out Flower and ByzFL")
+    parser.add_argument("--profile", action="store_true", help="also print each rule's top five")
     given = parser.parse_args()
     if unknown := set(given.rules) - set(RULES):
         parser.error(f"cannot time {', '.join(unknown)} on a matrix. Choose from {RULES}.")
@@ -193,6 +196,9 @@ def main() -> None:
     for rule in given.rules:
         row = measure(rule, matrix, given.repeats, not given.no_peers)
         print("|", " | ".join(row), "|", flush=True)
+    for rule in given.rules if given.profile else ():
+        (profile := cProfile.Profile(time.process_time)).runcall(ours(rule, matrix))
+        pstats.Stats(profile).strip_dirs().sort_stats("tottime").print_stats(5)
 
 
 if __name__ == "__main__":

@@ -74,7 +74,7 @@ were. |
 | Scores | Each stage's figures for a client are in `updates.jsonl`. After a stage that mixes \
 updates, nobody can be singled out. |
 
-See also [results under attack](defense-results.md), [speed and memory](defense-speed.md) and
+See also [Defending](../defending.md), [measurements](../../benchmarks/defenses/README.md) and
 [use without the server](library.md)."""
 
 
