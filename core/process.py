@@ -8,9 +8,6 @@ import signal
 import threading
 import time
 
-MAPPED_BYTES = 32 << 20
-"""Anything larger gets new pages from the kernel, however much freed memory the process holds."""
-
 _PARENT_POLL_S = 0.5
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
@@ -23,15 +20,9 @@ def tune() -> None:
     if _GLIBC:
         # By default glibc hands chunks and activations back to the kernel as they are freed,
         # and the next one pays a page fault for every 4 KiB.
-        _GLIBC.mallopt(_M_MMAP_THRESHOLD, MAPPED_BYTES)
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that glibc takes
         _GLIBC.mallopt(_M_TRIM_THRESHOLD, 128 << 20)
         _GLIBC.mallopt(_M_ARENA_MAX, 1)  # or each of gRPC's threads keeps freed chunks of its own
-
-
-def release() -> None:
-    """Hand back the freed memory that `tune` keeps with the process."""
-    if _GLIBC:
-        _GLIBC.malloc_trim(0)
 
 
 def settle() -> None:

@@ -9,7 +9,6 @@ from typing import TypeVar
 
 import torch
 
-from ...core import process
 from ...core.errors import blamed_on
 from ...core.packing import State
 from ...core.task import Predictor
@@ -207,11 +206,9 @@ class Run:
         earlier_s: float,
     ) -> Defended:
         """`aggregate` is given the number of admitted attackers, if an oracle asks for it."""
-        parts, vector = self.parts, self.federation.vector
+        parts = self.parts
         malicious = [] if parts.experiment.attack.control else [i for i in invitations if i.note]
         truth = sum(i.outcome == "accepted" for i in malicious) if parts.pipeline.oracles else None
-        if vector.is_cpu and vector.nbytes > process.MAPPED_BYTES:
-            process.release()  # the chunks' memory, which the next vectors cannot reuse
         with blamed_on(f"round {number}: the defense"):
             step, seconds = self._timed(lambda: aggregate(truth))
             special = parts.pipeline.predictor(step.vector)
