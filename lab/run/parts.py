@@ -17,7 +17,7 @@ from ...tasks.prepare import Data, load, split
 from ...tasks.soundness import blamed_on_model, check_batches_of_one, check_soundness
 from ...tasks.task import build_task
 from ..config.experiment import Experiment
-from .asynchronous.checks import check_asynchronous
+from .asynchronous_checks import check_asynchronous
 from .attack_parts import build_attack
 from .capacity import check_matrix, within_memory
 from .defense_parts import build_pipeline

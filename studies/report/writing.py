@@ -10,8 +10,8 @@ from ...core.files import replace_file
 from ..sweeps.format import TableLayout
 from . import exports, tensorboard
 from .comparison.cells import collect
-from .comparison.page import Tables, comparison_files, lay_out, sheet_files
 from .comparison.sheets import Sheet
+from .comparison_page import Tables, comparison_files, lay_out, sheet_files
 from .page import run_files
 
 _PANELS_SHOWN = 4

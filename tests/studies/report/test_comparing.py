@@ -13,8 +13,8 @@ from fedsiege.lab.records.flags import FLAGS
 from fedsiege.studies.report import exports, figures
 from fedsiege.studies.report.comparison.cells import collect
 from fedsiege.studies.report.comparison.marks import MEANINGS
-from fedsiege.studies.report.comparison.page import lay_out
 from fedsiege.studies.report.comparison.tables import tabulate
+from fedsiege.studies.report.comparison_page import lay_out
 from fedsiege.studies.sweeps.format import TableLayout
 
 

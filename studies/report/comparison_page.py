@@ -5,19 +5,19 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ....lab.records.flags import in_order, sentence
-from ...sweeps.format import TableLayout
-from .. import exports, figures
-from ..charts import picture
-from ..page import render
-from ..sections import Code, Picture, Section, Table
-from . import deadlines
-from .cells import Collection
-from .controls import figures as cell_figures
-from .controls import flags
-from .frames import cell_records, entry_records, worst_records
-from .sheets import Sheet, grid_sheet, paper_sheet, with_companions
-from .tables import Grid, measured, tabulate, versus
+from ...lab.records.flags import in_order, sentence
+from ..sweeps.format import TableLayout
+from . import exports, figures
+from .charts import picture
+from .comparison import deadlines
+from .comparison.cells import Collection
+from .comparison.controls import figures as cell_figures
+from .comparison.controls import flags
+from .comparison.frames import cell_records, entry_records, worst_records
+from .comparison.sheets import Sheet, grid_sheet, paper_sheet, with_companions
+from .comparison.tables import Grid, measured, tabulate, versus
+from .page import render
+from .sections import Code, Picture, Section, Table
 
 _RUNS_LISTED = 200
 _MOST_PANELS_DRAWN = 24

@@ -1,8 +1,8 @@
 """The settings that an asynchronous server has no meaning for."""
 
-from ....core.errors import InputError
-from ....defenses.pipeline import DefensePipeline
-from ...config.experiment import Experiment
+from ...core.errors import InputError
+from ...defenses.pipeline import DefensePipeline
+from ..config.experiment import Experiment
 
 
 def check_asynchronous(experiment: Experiment, pipeline: DefensePipeline) -> None:
