@@ -80,6 +80,10 @@ class Candidate:
     edges: tuple[str, ...] = ()
 
     @property
+    def knows_defense(self) -> bool:
+        return any(STRATEGIES.get(one["name"]).knows_defense for one in self.attack["strategy"])
+
+    @property
     def name(self) -> str:
         attack, recipe = self.attack, self.attack.get("training", {})
         methods = [attack.get("trigger"), *attack["strategy"]]

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from ...attacks.registry import STRATEGIES
 from ...lab.records.net_asr import BROKEN, FAILED, HIGH_CONTROL
 from ...lab.records.stored import Row
 from ..report.intervals import student, wilson
@@ -110,7 +109,7 @@ class Confirmation:
         trials, winner, rivals = self.trials, self.winner, self.search.contenders
         damage, limit, enough = _damage(trials), trials[0].control.limit, _enough(trials[0])
         searched = winner.damage or 0.0
-        knowing = [one.damage or 0.0 for one in rivals if _knows_defense(one.candidate)]
+        knowing = [one.damage or 0.0 for one in rivals if one.candidate.knows_defense]
         dearer = [one.damage or 0.0 for one in rivals if (one.price or 0.0) > limit]
         costly = fmean(t.price for t in trials) > limit or max([0.0, *dearer]) > searched + _FAR
         raised = {
@@ -156,10 +155,6 @@ def _enough(trial: Trial) -> float:
 def _rounds(trial: Trial) -> int:
     """Those that the run did itself."""
     return (trial.attacked.path / "rounds.jsonl").read_bytes().count(b"\n")
-
-
-def _knows_defense(candidate: Candidate) -> bool:
-    return any(STRATEGIES.get(one["name"]).knows_defense for one in candidate.attack["strategy"])
 
 
 def _finite(value: float | None) -> float | None:

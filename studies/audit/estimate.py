@@ -19,6 +19,7 @@ from .threat import Stages
 from .tuning import settings_of
 
 _TIMED_ROUNDS = 4
+_CARRIED = 2  # members of the ensemble that go through the halving whatever their rank
 _SHADOWED = 0.15  # about the share of a search's attacks that try their updates on the defense
 
 
@@ -41,7 +42,8 @@ def estimate(
     attacked += budget.plugin_draws * len(space.plugins(ranged=True))
     before = [1, *(seeds for _, seeds in budget.rungs)]
     attacked += sum(
-        n * (seeds - had) for (n, seeds), had in zip(budget.rungs, before, strict=False)
+        (n + _CARRIED) * (seeds - had)
+        for (n, seeds), had in zip(budget.rungs, before, strict=False)
     )
     attacked += tuned * len(space.ensemble()[: budget.tuning_attacks]) + 2 * budget.held_out_seeds
     seeds = tuned + before[-1] + 2 * budget.held_out_seeds  # each has a control, and a prefix

@@ -216,8 +216,10 @@ def _plot(board: Board, width: float) -> Drawing:
         axes.set_xlim(low - 0.05 * (high - low), high + 0.05 * (high - low))
         free = -4.0
         for place, ((name, entry), x) in enumerate(zip(points, prices, strict=True)):
-            y, seeds = 100 * entry[board.metric], [v for v in entry["seeds"] if v is not None]
-            axes.vlines(x, *(100 * end for end in entry["interval"]), color=NEUTRAL, lw=0.6)
+            shown = entry["ensemble"] if "ensemble_better" in entry["flags"] else entry
+            y, seeds = 100 * shown[board.metric], [v for v in shown["seeds"] if v is not None]
+            name += " (e)" * (shown is not entry)
+            axes.vlines(x, *(100 * end for end in shown["interval"]), color=NEUTRAL, lw=0.6)
             axes.plot([x] * len(seeds), [100 * v for v in seeds], "_", color=HONEST, ms=5)
             axes.plot(x, y, "o", color=MALICIOUS, mec="black", mew=0.5, ms=5, zorder=3)
             # Names stand in a column beside the plot, in the order of their points.

@@ -21,7 +21,7 @@ _ATTEMPTS = 6  # at a draw that is new and whose methods go together
 _COMPLETE = 0.97  # no draw could do much better than this
 
 
-@dataclass
+@dataclass(eq=False)
 class Contender:
     candidate: Candidate
     trials: list[Trial] = field(default_factory=list)
@@ -81,7 +81,12 @@ class Search:
             self._draw(self._next_batch(number))
         rivals = self.contenders
         for count, seeds in budget.rungs:
-            rivals = _ranked(rivals)[:count]
+            ranked = _ranked(rivals)
+            members = [one for one in ranked if one.candidate.origin == "ensemble"]
+            # One that probes the defense may do nothing until a round in which attackers are many,
+            # and the first seed may have no such round.
+            carried = members[:1] + [one for one in members if one.candidate.knows_defense]
+            rivals = [one for place, one in enumerate(ranked) if place < count or one in carried]
             self._extend(rivals, seeds)
         return _ranked(rivals)[0]
 

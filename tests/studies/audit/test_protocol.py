@@ -46,8 +46,8 @@ class Scripted(TrialRunner):
         return [replace(one, path=self._folder) for one in found]
 
 
-def space():
-    strategies = {name: {"name": name} for name in ("baseline", "pgd", "model_replacement")}
+def space(*more):
+    strategies = {name: {"name": name} for name in ("baseline", "pgd", "model_replacement", *more)}
     survey = Survey({"static": {"name": "static"}}, strategies, {"naive": {"name": "naive"}})
     return AttackSpace(THREAT, survey)
 
@@ -130,6 +130,18 @@ def test_the_headline_is_the_winners_held_out_mean_and_luck_in_the_search_is_fla
     assert entry["seeds"] == [0, 0.1, 0.2, 0.3, 0.4] and entry["net_asr"] == pytest.approx(0.2)
     assert entry["interval"] == pytest.approx([0.0362, 0.6245], abs=1e-4)  # Wilson's, for 1 of 5
     assert entry["search_net_asr"] == 0.9 and "search_overfit" in entry["flags"]
+
+
+def test_an_attack_that_probes_the_defense_is_not_dropped_for_one_quiet_seed():
+    def outcome(experiment):
+        if [one.name for one in experiment.attack.strategy] == ["blending"]:
+            return 0.9, 0.9 * (experiment.seed == SEEDS.search[-1])
+        return 0.9, 0.05 * (not experiment.attack.control)
+
+    runner, median = Scripted(outcome), [{"name": "median"}]
+    winner = Search(runner, space("blending"), median, SEEDS.search, lambda *_: None).run(QUICK)
+
+    assert winner.candidate.name == "static+blending" and winner.damage == pytest.approx(0.3)
 
 
 @pytest.mark.parametrize(
