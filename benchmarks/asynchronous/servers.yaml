@@ -13,7 +13,7 @@ set:
     profile: {name: phones, classes: {fast: {slowdown: 5, bandwidth: 100}}, attackers: fast}
   attack: {fraction: 0.05, start: 64}  # rounds 61 to 63 calibrate the deadline
   defense: median
-pretrain: {rounds: 60, set: {clients.per_round: 10}}
+pretrain: {rounds: 60, set: {clients.per_round: 10, engine: simulated}}
 controls: false
 grid:
   server:
