@@ -7,10 +7,7 @@ set:
   checkpoint_every: null
   report: false
   asynchronous: null
-  clients:
-    population: 120
-    per_round: 10
-    profile: {name: phones, classes: {fast: {slowdown: 5, bandwidth: 100}}, attackers: fast}
+  clients: {population: 120, per_round: 10}
   attack: {fraction: 0.05, start: 64}  # rounds 61 to 63 calibrate the deadline
   defense: median
 pretrain: {rounds: 60, set: {clients.per_round: 10, engine: simulated}}

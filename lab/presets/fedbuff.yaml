@@ -1,11 +1,13 @@
-# FedBuff on 100 emulated phones, with a static backdoor from step 101. It is simulated, so twenty
-# minutes of phones' time take seconds. Needs no download.
+# FedBuff on 100 emulated phones, simulated. From step 61 a tenth of the clients plant a static
+# backdoor, from fast machines that never leave. Needs no download.
 seed: 0
-rounds: 160
+rounds: 100
 engine: simulated
 task: {dataset: digits, model: mlp, partition: iid}
-clients: {population: 100, profile: phones}
+clients:
+  population: 100
+  profile: {name: phones, classes: {fast: {slowdown: 5, bandwidth: 100}}, attackers: fast}
 asynchronous: {buffer: 10, concurrency: 20}
 training: {epochs: 2, lr: 0.1, batch_size: 16}
-attack: {fraction: 0.1, trigger: static, strategy: baseline, timing: naive, start: 101}
+attack: {fraction: 0.1, trigger: static, strategy: baseline, timing: naive, start: 61}
 defense: fedavg

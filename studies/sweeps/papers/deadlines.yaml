@@ -5,14 +5,14 @@ base: fedbuff
 set:
   asynchronous: null
   clients.per_round: 20
-  rounds: 70
-  attack.start: 51
+  rounds: 60
+  attack: {fraction: 0.05, start: 41}
   defense: median
   checkpoint_every: null
   report: false
 controls: false
 grid:
   admission.deadline: [0.5x, 0.75x, 1x, 2x, null]
-  attack.timing: [naive, precompute]
+  attack.strategy: [baseline, model_replacement]
   seed: [0, 1, 2]
-report: {rows: admission.deadline, columns: attack.timing, metrics: [asr_during, accuracy]}
+report: {rows: admission.deadline, columns: attack.strategy, metrics: [asr_during, accuracy]}

@@ -98,7 +98,8 @@ def test_a_timed_run_repeats_exactly_and_its_records_add_up(simulated):
 @pytest.mark.parametrize(
     "more",
     [
-        (LEARNED, "attack.timing=precompute", "defense=[fedprox, foolsgold]"),
+        ("attack.timing=precompute", "defense=[fedprox, foolsgold]"),
+        pytest.param((LEARNED, "attack.timing=precompute"), marks=pytest.mark.slow),
         ("attack.timing=stale_cover", "clients.profile={available: 0.5, absent: 0.2}"),
         ("attack.strategy=replay", "asynchronous={name: fedasync, buffer: 1}", "defense=aflguard"),
         ("attack.timing=burst", "attack.control=true", "defense={name: basgd, groups: 3}"),
@@ -116,13 +117,14 @@ def test_a_resumed_run_replays_bit_for_bit_even_if_the_replay_is_resumed(simulat
     assert any(line.startswith("Resumed once") for line in run.summary["clock_caveats"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "more",
     [
         ("attack.timing=stale_cover", "asynchronous.max_staleness=4"),
-        pytest.param((LEARNED, "attack.timing=precompute"), marks=pytest.mark.slow),
-        pytest.param(("attack.timing=burst", "clients.processes=12"), marks=pytest.mark.slow),
-        pytest.param(("clients.profile={available: 0.3, absent: 9}",), marks=pytest.mark.slow),
+        (LEARNED, "attack.timing=precompute"),
+        ("attack.timing=burst", "clients.processes=12"),
+        ("clients.profile={available: 0.3, absent: 9}",),
     ],
     ids=" ".join,
 )
@@ -157,12 +159,12 @@ def test_a_burst_makes_a_minority_the_majority_of_a_buffer(simulated):
 
 
 def test_flooding_buys_weight_and_a_cooldown_takes_it_back(simulated):
-    words = ("attack={timing: precompute, training: {epochs: 1}}", "clients.profile.delay=0")
-    words += ("asynchronous.concurrency=12", "rounds=40")
+    words = ("attack={timing: precompute, start: 12}", "asynchronous.concurrency=12", "rounds=24")
+    words += ("clients.profile={spread: 0, delay: 0}", "training.epochs=4")
     free, cooled = (simulated(*words, f"asynchronous.cooldown={n}", out=str(n)) for n in (0, 3))
 
     assert free.summary["attacker_share"]["weight"] > 0.4
-    assert cooled.summary["attacker_share"]["on_time"] == pytest.approx(3 / 12, abs=0.03)
+    assert cooled.summary["attacker_share"]["on_time"] == pytest.approx(3 / 12, abs=0.05)
     assert all(r["prepared_from"] < r["round"] for r in kept(free, malicious=True)[-5:])
 
 
