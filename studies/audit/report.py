@@ -110,8 +110,9 @@ def _sheet(board: Board, name: str) -> Sheet:
     rows: list[list[str | Shaded]] = []
     for defense, entry in board.ranked():
         letters = [AUDIT_FLAGS[flag].letter for flag in entry["flags"] if flag in AUDIT_FLAGS]
-        worst = _worst(entry, metric)
-        stock = f"stock attack: {_percent(worst)}" * ("ensemble_better" in entry["flags"])
+        worst, stock = _worst(entry, metric), ""
+        if "ensemble_better" in entry["flags"]:
+            stock = f"{''.join(_methods(entry['ensemble']['attack_name']))}: {_percent(worst)}"
         damage = Shaded(
             _percent(entry[metric]),
             " to ".join(map(_percent, entry["interval"])),

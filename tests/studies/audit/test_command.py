@@ -56,7 +56,7 @@ def start(site, *words, out="out", setup=small_budget):
 def told(module_site):
     """One audit of two plugins, of which one crashes."""
     command = start(module_site, *TOLD, "--defense=fragile", "--jobs=2")
-    command.wait()
+    command.wait(timeout=600)
     return command, fedsiege.load(module_site.folder / "out")
 
 
@@ -101,16 +101,17 @@ def test_the_report_gives_a_lower_bound_and_never_says_robust(told):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(1500)
 def test_a_killed_audit_resumes_to_the_same_results_on_any_number_of_jobs(site):
     words = (*SMALL, "attack.start=7", "rounds=10", "--defense=flame")
-    start(site, *words, "--jobs=1", out="whole").succeeds()
+    start(site, *words, "--jobs=1", out="whole").succeeds(timeout=600)
     for finished in (6, 18):
         killed = start(site, *words, "--jobs=3")
         killed.until(lambda n=finished: len([*site.folder.glob("out/*/*/*/summary.json")]) >= n)
         killed.end()
         assert killed.poll() == -signal.SIGKILL
 
-    start(site, *words, "--jobs=2").succeeds()
+    start(site, *words, "--jobs=2").succeeds(timeout=600)
 
     for name in ("audit.json", "search.jsonl", "attacks/flame.yaml"):
         assert (site.folder / "out" / name).read_text() == (
@@ -119,6 +120,7 @@ def test_a_killed_audit_resumes_to_the_same_results_on_any_number_of_jobs(site):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(3600)
 def test_a_norm_filter_breaks_and_real_processes_repeat_the_winner(site):
     words = (*SMALL, "training.epochs=2", "attack.start=21", "rounds=40", "--plugin=mine.py")
     start(site, *words, "--defense=norm_gate", setup=None).succeeds(timeout=3000)
