@@ -1,6 +1,5 @@
 """Sweeps and audits on a Ray cluster of two nodes."""
 
-import itertools
 import os
 import secrets
 import signal
@@ -64,7 +63,7 @@ class Cluster:
     """Its nodes do not see the folder `private`."""
 
     def __init__(self, network, site):
-        self._network, self._site, self._ports = network, site, itertools.count(7000)
+        self._network, self._site = network, site
         self.private = site.folder / "private"
         self.private.mkdir()
         (self.private / "gate.py").write_text(GATE)
@@ -80,10 +79,9 @@ class Cluster:
             "RAY_AUTH_TOKEN": secrets.token_hex(),
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "nowhere",
-            "RAY_raylet_start_wait_time_s": "150",
             "RAY_TMPDIR": f"/tmp/{network.name}",  # a socket's path must be short
         }
-        self.node("head", "--head", "--include-dashboard=false")
+        self.node("head", "--head", "--include-dashboard=false", "--no-monitor")
 
     def node(self, name, *words):
         for flag in "hang", "hanging":
@@ -91,23 +89,16 @@ class Cluster:
         ray = Path(sys.executable).with_name("ray")
         words = words or (f"--address={ADDRESS}",)
         words += (f"--node-ip-address=127.0.0.{1 if name == 'head' else 3}",)
-        # On a busy machine, Ray gives up waiting to hear which ports its agents chose.
-        agents = (
-            "dashboard-agent-grpc",
-            "dashboard-agent-listen",
-            "metrics-export",
-            "runtime-env-agent",
-        )
-        words += tuple(f"--{agent}-port={next(self._ports)}" for agent in agents)
-        sizes = "--num-cpus=1", f"--object-store-memory={80 << 20}"
+        sizes = "--num-cpus=1", "--include-log-monitor=false", f"--object-store-memory={80 << 20}"
         env = os.environ | self._env | {"NODE": name}
-        node = self._network.host(
-            ray, "start", "--block", *sizes, *words, env=env, empty=[self.private]
-        )
-        logs = sorted(self._network.folder.glob("host*.log"))
-        until(lambda: "runtime started" in logs[-1].read_text() or node.poll(), "a node")
-        assert node.poll() is None, logs[-1].read_text()
-        return node
+        for _ in range(4):  # on a busy machine, Ray gives up on agents that take 15 s to start
+            node = self._network.host(
+                ray, "start", "--block", *sizes, *words, env=env, empty=[self.private]
+            )
+            until(lambda: "runtime started" in node.log.read_text() or node.poll())  # noqa: B023
+            if node.poll() is None:
+                return node
+        pytest.fail(node.log.read_text())
 
     def start(self, *words, address=ADDRESS):
         inside = partial(enter, self._network.name)

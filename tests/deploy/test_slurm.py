@@ -37,6 +37,7 @@ NodeName={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=32768 Gres=gpu:1
 PartitionName=all Nodes=ALL Default=YES
 """
 DAEMONS = """
+ip address add 127.0.0.2/8 dev lo # with 127.0.0.1 alone, getaddrinfo sees no IPv4
 munged --foreground --force --key-file=munge.key --socket=socket --pid-file=pid --seed-file=seed &
 until [ -S socket ]; do sleep 1; done
 slurmctld -D & slurmd -D

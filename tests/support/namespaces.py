@@ -37,12 +37,13 @@ class Namespace:
         """
         alone = "unshare", "--pid", "--fork", "--kill-child", "--mount-proc"
         script = "".join(f"mount -t tmpfs tmpfs '{path}' && " for path in empty) + '"$@"; exit'
-        with (self.folder / f"host{len(self._hosts)}.log").open("w") as log:
-            command = self.command(*alone, "bash", "-c", script, "host", *words)
-            self._hosts.append(
-                subprocess.Popen(command, cwd=self.folder, env=env, stdout=log, stderr=log)
-            )
-        return self._hosts[-1]
+        command = self.command(*alone, "bash", "-c", script, "host", *words)
+        log = self.folder / f"host{len(self._hosts)}.log"
+        with log.open("w") as output:
+            host = subprocess.Popen(command, cwd=self.folder, env=env, stdout=output, stderr=output)
+        host.log = log
+        self._hosts.append(host)
+        return host
 
 
 def enter(name):
