@@ -106,8 +106,9 @@ def pfl(work: Workload) -> None:
     """Its FedAvg has no attacker, so give attack.fraction=0. It scores no client after round 1."""
     from pfl.aggregate.simulate import SimulatedBackend
     from pfl.algorithm import FederatedAveraging, NNAlgorithmParams
-    from pfl.callback import TrainingProcessCallback
-    from pfl.data import Dataset, FederatedDataset
+    from pfl.callback.base import TrainingProcessCallback
+    from pfl.data import FederatedDataset
+    from pfl.data.dataset import Dataset
     from pfl.hyperparam import NNTrainHyperParams
     from pfl.metrics import Metrics, Weighted
     from pfl.model.pytorch import PyTorchModel
