@@ -126,7 +126,9 @@ def _caveats(experiment: Experiment, figures: Row, free_rounds: int) -> list[str
             f"Background work: attackers did it off the clock. To keep up in real time they need "
             f"{background['load']:.1f} times their devices' speed."
         )
-    found += buffer_caveats(figures.get("asynchronous", {}))
+    if rule := experiment.asynchronous:
+        places = experiment.at_once if rule.dispatch == "arrival" else 0
+        found += buffer_caveats(figures["asynchronous"], places)
     if free_rounds:
         found.append(
             f"Calibration: attackers acted in {free_rounds} of the uncut rounds at the start. "

@@ -88,6 +88,7 @@ def test_a_timed_run_repeats_exactly_and_its_records_add_up(simulated):
     rows = list(run.rows("updates"))
 
     assert model(run) == model(again)
+    assert 4 < run.summary["asynchronous"]["concurrency"] <= 5
     assert Counter(row["round"] for row in kept(run)) == dict.fromkeys(range(1, 21), 3)
     assert len({(row["round"], row["client"]) for row in rows}) == len(rows)
     assert all(row["weight"] == pytest.approx((1 + row["staleness"]) ** -0.5) for row in kept(run))
