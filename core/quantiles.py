@@ -22,4 +22,5 @@ class Quantiles:
         self._scores, self._logs = [-_FARTHEST, *scores, _FARTHEST], [lowest, *logs, highest]
 
     def draw(self, random: np.random.Generator, count: int) -> NDArray[np.float64]:
-        return np.exp(np.interp(random.standard_normal(count), self._scores, self._logs))
+        logs = np.interp(random.standard_normal(count), self._scores, self._logs)
+        return np.asarray(np.exp(logs), dtype=np.float64)

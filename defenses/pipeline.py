@@ -318,7 +318,7 @@ def _privacy(stages: Sequence[BoundStage]) -> dict[str, Any] | None:
 def _blinded(stages: Sequence[BoundStage]) -> list[BoundStage]:
     """Takes the global model, and the scratch one, from the stages that know of no other base."""
     return [
-        (stage, BlindContext(**vars(own) | {"setting": replace(own.setting, model=None)}))
+        (stage, BlindContext(**vars(replace(own, setting=replace(own.setting, model=None)))))
         if startup.is_blind_to_bases(stage)
         else (stage, own)
         for stage, own in stages

@@ -121,3 +121,6 @@ class _Alone:
 
     def honest_updates(self) -> dict[int, Tensor]:
         return {}
+
+    def hold(self, steps: int, together: int | None = None) -> int:
+        return 0

@@ -88,9 +88,9 @@ class Dispatcher:
             # Best one that has answered before, so that a caller who keeps vanishing gets no say.
             untried = [worker for worker in ready if worker.id not in exchange.tried[client]]
             fit = [worker for worker in untried if worker.has_answered] or untried or ready
-            if worker := next((worker for worker in reversed(others) if worker in fit), None):
-                others.remove(worker)
-                wave.append(exchange.assign(client, worker))
+            if best := next((worker for worker in reversed(others) if worker in fit), None):
+                others.remove(best)
+                wave.append(exchange.assign(client, best))
         while others and (first := next((c for c in queue if c not in exchange.tried), -1)) >= 0:
             wave.append(exchange.assign(first, others.pop()))
         return wave

@@ -55,7 +55,8 @@ class RemoteCoalition:
     def hold(self, steps: int, together: int | None = None) -> int:
         """It keeps its process, so that no other task stands between it and its upload."""
         self._job.pace.compute()
-        data = self._get(Parcel(shelf=Parcel.HOLD, steps=steps, together=together, **self._from))
+        parcel = Parcel(shelf=Parcel.HOLD, steps=steps, together=together or 0, **self._from)
+        data = self._get(parcel)
         self._moved(b"", waited=True)
         return int(unpack(data))
 

@@ -4,7 +4,6 @@ import hashlib
 import math
 import re
 from collections.abc import Collection
-from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -26,7 +25,7 @@ def file_digest(path: Path) -> str:
 
 def read_fleet(path: Path, traits: Collection[str]) -> dict[int, dict[str, Any]]:
     """Each device's filled cells and its `name`, by line."""
-    file = Member(PurePosixPath(path.name), str(path), partial(open, path, "rb"))
+    file = Member(PurePosixPath(path.name), str(path), lambda: path.open("rb"))
     try:
         sheet = read_sheet(file, ["slowdown"])
         headings = {heading.lower(): heading for heading in sheet.cells.columns}

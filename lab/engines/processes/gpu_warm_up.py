@@ -52,6 +52,9 @@ class _LoneCoalition:
     def honest_updates(self) -> dict[int, Tensor]:
         return self.honest
 
+    def hold(self, steps: int, together: int | None = None) -> int:
+        return 0
+
 
 def measure_peaks(parts: RunParts, gpu: torch.device) -> GpuPeaks:
     """Raises `InputError` if even one client does not fit. It leaves `parts` as they were."""

@@ -34,7 +34,8 @@ class Version:
 
     @classmethod
     def restored(cls, state: State, device: torch.device) -> "Version":
-        return cls(**state | {"broadcast": Broadcast(**state["broadcast"]).flat(device)})
+        broadcast = Broadcast(**state["broadcast"]).flat(device)
+        return cls(state["number"], broadcast, state["lasting"], state["digests"])
 
 
 @dataclass(frozen=True)
