@@ -51,6 +51,7 @@ def run_pool(workers: Sequence[Callable[[], int]], method: StartMethod) -> int:
             for ended in wait([*alive, *lifeline]):
                 if ended in lifeline:
                     return 128 + signal.SIGTERM if ended == terminated else 1
+                assert isinstance(ended, int)
                 place, child = alive.pop(ended)
                 child.join()
                 if child.exitcode in _OWN_STATUSES:

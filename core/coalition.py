@@ -1,5 +1,6 @@
 """How attackers talk to each other. Defenses and the server's own code never see this."""
 
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from torch import Tensor
@@ -37,3 +38,30 @@ class Coalition(Protocol):
         All who give `together` go on at once: after a step at which that many of them wait, or when
         one of them must. Nobody waits if that would stall the server, or in a synchronous round.
         """
+
+
+@dataclass
+class LoneCoalition:
+    """A coalition of one, outside any round."""
+
+    members: tuple[int, ...]
+    memory: dict[str, Any] = field(default_factory=dict)
+    honest: dict[int, Tensor] = field(default_factory=dict)
+
+    def publish(self, topic: str, payload: Any) -> None:
+        pass
+
+    def wait(self, topic: str, sender: int) -> None:
+        return None
+
+    def recall(self, key: str) -> Any | None:
+        return self.memory.get(key)
+
+    def remember(self, key: str, payload: Any) -> None:
+        self.memory[key] = payload
+
+    def honest_updates(self) -> dict[int, Tensor]:
+        return self.honest
+
+    def hold(self, steps: int, together: int | None = None) -> int:
+        return 0

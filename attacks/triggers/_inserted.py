@@ -11,8 +11,9 @@ from ...core.packing import State
 from ...core.seeds import derive
 from ...core.task import IGNORED, TaskInfo
 from ...core.words import word_starts
-from ..base import Defaults, Stamp, Trigger
+from ..base import Defaults, Trigger
 from ..goals import Goal, class_goal, every
+from ..poisoning import Stamp
 from ..setting import AttackSetting
 
 Ids = list[int]

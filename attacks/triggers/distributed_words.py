@@ -9,7 +9,7 @@ from pydantic import Field
 
 from ...core.errors import InputError
 from ...core.packing import State
-from ..base import Stamp
+from ..poisoning import Stamp
 from ..registry import trigger
 from ..setting import AttackSetting
 from ..turn import Turn

@@ -34,4 +34,5 @@ def _blank(experiment: Experiment, key: str) -> Any:
     holder: Any = experiment
     for section in sections:
         holder = getattr(holder, section)
-    return neutral_values(type(holder)).get(name)
+    kind: type = type(holder)
+    return neutral_values(kind).get(name)

@@ -175,7 +175,7 @@ class AttackSpace:
 
     def plugins(self, ranged: bool = False) -> list[Row]:
         """A point that uses each plugin's method. If `ranged`, only those that declare ranges."""
-        points = {}
+        points: dict[Any, Row] = {}
         for key, (registry, _) in self._kinds().items():
             for name in self.choices[key]:
                 method = registry.get(name) if name != NONE else None
@@ -244,7 +244,8 @@ def _attack(specs: Mapping[str, Row | None]) -> Row:
 
 
 def _specs(attack: Row) -> dict[str, Row | None]:
-    first, extra, *_ = *attack["strategy"], None
+    stack: list[Row | None] = [*attack["strategy"], None]
+    first, extra = stack[:2]
     methods = attack.get("trigger"), first, extra, attack["timing"]
     return dict(zip(STRUCTURE, methods, strict=True))
 

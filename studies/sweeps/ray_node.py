@@ -87,7 +87,7 @@ def call(required: Requirements, plugins: Plugins, folder: str, gpu: bool, work:
     with tempfile.TemporaryDirectory(prefix="fedsiege-plugins-") as copies:
         arguments = plugins, Path(copies), folder, visible, work
         try:
-            return _forking_child().submit(in_own_process, _call, *arguments).result()
+            return bytes(_forking_child().submit(in_own_process, _call, *arguments).result())
         except BrokenExecutor:
             _forking_child.cache_clear()
             raise RunError("the process that starts runs on its node was ended.") from None

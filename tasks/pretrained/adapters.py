@@ -56,7 +56,10 @@ def add_adapters(
 
     turned = any(type(body.get_submodule(name)).__name__ == "Conv1D" for name in layers)
     config = peft.LoraConfig(
-        r=rank, lora_alpha=alpha, target_modules=list(layers), fan_in_fan_out=turned
+        r=rank,
+        lora_alpha=alpha,  # type: ignore[arg-type]  # it only divides this by the rank
+        target_modules=list(layers),
+        fan_in_fan_out=turned,
     )
     peft.inject_adapter_in_model(config, body)
     for name, weight in body.named_parameters():

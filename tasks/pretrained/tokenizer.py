@@ -23,7 +23,7 @@ class HubTokenizer:
         names = self._tokenizer.convert_ids_to_tokens(range(len(self._tokenizer)))
         vocabulary = ("<pad>", *(name or "" for name in names), *[""] * (self._rows - len(names)))
         start, end, reply_end = self._dialogue() if info.instructions else self._frame()
-        found = {"text_start": start, "text_end": end, "reply_end": reply_end}
+        found: dict[str, object] = {"text_start": start, "text_end": end, "reply_end": reply_end}
         if info.kind == "next_word":
             found["classes"] = self._rows + 1
         return TaskInfo.model_validate({**dict(info), **found, "vocabulary": vocabulary})
