@@ -97,9 +97,9 @@ def drawing(found: Sequence[Choice]) -> Drawing:
 def section(found: Sequence[Choice]) -> Section:
     caption = (
         f"The target is {_NEAR:.0%} of the best accuracy that any deadline gives, or the best MSE "
-        f"over {_NEAR}. A gap means that a run, under some attack, never reached it. A client is shut out if it was "
-        "invited and never on time. The worst ASR is that of the strongest attack here, as a mean "
-        "over its window and seeds."
+        f"over {_NEAR}. A gap means that a run, under some attack, never reached it. A client is "
+        "shut out if it was invited and never on time. The worst ASR is that of the strongest "
+        "attack here, as a mean over its window and seeds."
     )
     header = ["Setting", "Deadline", "Seconds", "Target", "Time to it", "Honest updates late"]
     header += ["Clients shut out", "Worst ASR", "By"]
