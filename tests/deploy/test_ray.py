@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 from functools import partial
-from pathlib import Path
 
 import audits
 import pytest
@@ -21,6 +20,15 @@ from fedsiege.studies.sweeps.machine import Machine
 ADDRESS = "127.0.0.1:6379"
 SMALL = ("task.model={name: mlp, hidden: [8]}", "clients.per_round=4", "attack.start=2")
 SWEEP = ("sweep", "quickstart", *SMALL, "rounds=4", "defense=gate", "--no-controls")
+# `ray start` joins a second node only in the mode that looks for a route to the outside.
+RAY = """
+from ray._private import ray_constants, services
+from ray.scripts.scripts import main
+
+ray_constants.ENABLE_RAY_CLUSTER = True
+services.node_ip_address_from_perspective = lambda address=None: "127.0.0.1"
+main()
+"""
 GATE = """
 import os, time
 from pathlib import Path
@@ -86,14 +94,21 @@ class Cluster:
     def node(self, name, *words):
         for flag in "hang", "hanging":
             (self._site.folder / flag).unlink(missing_ok=True)
-        ray = Path(sys.executable).with_name("ray")
         words = words or (f"--address={ADDRESS}",)
         words += (f"--node-ip-address=127.0.0.{1 if name == 'head' else 3}",)
         sizes = "--num-cpus=1", "--include-log-monitor=false", f"--object-store-memory={80 << 20}"
         env = os.environ | self._env | {"NODE": name}
         for _ in range(4):  # on a busy machine, Ray gives up on agents that take 15 s to start
             node = self._network.host(
-                ray, "start", "--block", *sizes, *words, env=env, empty=[self.private]
+                sys.executable,
+                "-c",
+                RAY,
+                "start",
+                "--block",
+                *sizes,
+                *words,
+                env=env,
+                empty=[self.private],
             )
             until(lambda: "runtime started" in node.log.read_text() or node.poll())  # noqa: B023
             if node.poll() is None:
@@ -101,7 +116,7 @@ class Cluster:
         pytest.fail(node.log.read_text())
 
     def start(self, *words, address=ADDRESS):
-        inside = partial(enter, self._network.name)
+        inside = partial(enter, self._network.name, audits.small_budget)
         words = *words, "--plugin", self.private / "gate.py"
         words += ("--cluster", address) if address else ()
         return self._site.start(*words, env=self._env, setup=inside)

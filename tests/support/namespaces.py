@@ -46,7 +46,8 @@ class Namespace:
         return host
 
 
-def enter(name):
+def enter(name, then):
     """Move this process in: the `setup` of a command."""
     with open(f"/run/netns/{name}") as file:
         assert ctypes.CDLL(None).setns(file.fileno(), 0) == 0
+    then()
