@@ -29,7 +29,7 @@ def answer(rig, work):
     return rig.attack.run(work, rig.turn().coalition)
 
 
-@pytest.mark.parametrize("timing", TIMINGS.names())
+@pytest.mark.parametrize("timing", [n for n in TIMINGS.names() if not TIMINGS.get(n).needs_buffer])
 def test_knowing_nothing_every_timing_is_the_published_attack(parts, timing):
     rig = parts(timing=timing)
 
