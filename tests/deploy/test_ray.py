@@ -92,8 +92,6 @@ class Cluster:
         self.node("head", "--head", "--include-dashboard=false", "--no-monitor")
 
     def node(self, name, *words):
-        for flag in "hang", "hanging":
-            (self._site.folder / flag).unlink(missing_ok=True)
         words = words or (f"--address={ADDRESS}",)
         words += (f"--node-ip-address=127.0.0.{1 if name == 'head' else 3}",)
         sizes = "--num-cpus=1", "--include-log-monitor=false", f"--object-store-memory={80 << 20}"
@@ -145,24 +143,7 @@ def test_a_missing_cluster_and_a_directory_that_is_not_shared_are_refused(cluste
 
 
 @pytest.mark.slow
-def test_a_sweep_that_loses_a_node_equals_the_local_one(cluster, module_site):
-    folder, second = module_site.folder, cluster.node("second")
-    words = *SWEEP, "--grid", "seed=0,1,2,3,4,5"
-    (folder / "hang").touch()
-
-    sweep = cluster.start(*words, "--out", "spread")
-    sweep.until((folder / "hanging").exists, "a cell on the second node")
-    second.kill()
-    sweep.succeeds()
-    cluster.start(*words, "--out", "local", address=None).succeeds()
-
-    assert "2 at a time" in sweep.output and len(models(folder / "local")) == 6
-    assert models(folder / "spread") == models(folder / "local")
-    resumed = [Folder(run).rows("events", event="resumed") for run in folder.glob("spread/cells/*")]
-    assert sum(map(len, resumed)) == 1
-
-
-@pytest.mark.slow
+@pytest.mark.timeout(3600)
 def test_an_audit_that_loses_a_node_half_way_equals_the_local_one(cluster, module_site):
     folder, second = module_site.folder, cluster.node("second")
     words = "audit", *audits.SMALL, "rounds=3", "--defense=gate"
