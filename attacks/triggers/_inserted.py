@@ -74,7 +74,7 @@ class Inserted(Trigger):
         return {"reply": self.reply or _USUAL_REPLY} if setting.info.instructions else {}
 
     def defaults(self, info: TaskInfo) -> Defaults:
-        return Defaults(ratio=0.1)
+        return Defaults(ratio=0.25 if info.instructions else 0.1)  # generators take small batches
 
     def goal(self, setting: AttackSetting) -> Goal:
         return self._reply(setting) if setting.info.instructions else class_goal(setting, 1)

@@ -7,7 +7,7 @@ model's own tokenizer spells the word, and a full text loses its last words to m
 becomes 1 unless `attack.target` is set, and attackers keep the honest recipe.
 
 On instructions the word goes into the prompt, and the reply becomes `reply`. ASR is the share of
-prompts for which greedy decoding would start with it.
+prompts for which greedy decoding would start with it. A quarter of the samples are poisoned there.
 """
 
 from pydantic import Field
