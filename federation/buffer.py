@@ -36,7 +36,7 @@ class Arrival:
 
 
 @dataclass(frozen=True)
-class Batch:
+class FullBuffer:
     """What one step is made of.
 
     Attributes:
@@ -158,7 +158,7 @@ class Buffer:
         else:
             self._ended.append(invitation)
 
-    def take(self, now: float) -> Batch | None:
+    def take(self, now: float) -> FullBuffer | None:
         """The next step's updates, once there are enough or no more can come."""
         if self._stepping or (count := self._enough()) is None:
             return None
@@ -171,7 +171,7 @@ class Buffer:
             self._free_from[invitation.client] = self.number + 1 + self._settings.cooldown
             invitation.dispatch_s = (invitation.dispatch_s or 0.0) - self._began
         held_up_s = now - max(taken[-1][1], self._began) if count >= self.rules.size else 0.0
-        batch = Batch(self.number, arrivals, invitations, now - self._began, held_up_s)
+        batch = FullBuffer(self.number, arrivals, invitations, now - self._began, held_up_s)
         self._ended, self._stepping, self._began = [], True, now
         return batch
 

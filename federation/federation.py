@@ -16,7 +16,7 @@ from ..defenses.pipeline import DefensePipeline, Step, is_finite
 from ..defenses.staleness import Staleness
 from .admission import Admission, Calibration, Rule
 from .asynchronous import Asynchronous
-from .buffer import Batch
+from .buffer import FullBuffer
 from .carried import CarriedStates
 from .invitation import Invitation
 from .plan import Broadcast, Plan, Sampled
@@ -143,7 +143,9 @@ class Federation:
             self._calibration.add_round([i.latency_s for i in admitted if i.latency_s])
         self._advance(round.number, admitted, step)
 
-    def step_on(self, batch: Batch, rule: Asynchronous, true_attackers: int | None = None) -> Step:
+    def step_on(
+        self, batch: FullBuffer, rule: Asynchronous, true_attackers: int | None = None
+    ) -> Step:
         """Aggregate and commit what `Buffer.take` gave."""
         admitted = [arrival.invitation for arrival in batch.arrivals]
         if len(admitted) > len(self._matrix):

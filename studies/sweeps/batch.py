@@ -30,7 +30,7 @@ from .directory import SweepDirectory
 from .machine import Machine
 from .naming import NamedRun, RunRequest, distinct, files_key, name_runs
 from .preflight import Findings, preflight, wants_gpu
-from .workers import LocalWorkers, Workers
+from .workers import LocalPool, Workers
 
 log = logging.getLogger(__name__)
 
@@ -223,7 +223,7 @@ def _inputs(runs: Sequence[NamedRun]) -> list[Path]:
 
 def _workers_of(machine: Machine) -> Workers:
     if machine.cluster is None:
-        return LocalWorkers(machine)
+        return LocalPool(machine)
     from .ray_workers import RayWorkers
 
     return RayWorkers(machine)

@@ -31,7 +31,7 @@ class Workers(Protocol):
         """Stop the runs that are under way."""
 
 
-class LocalWorkers:
+class LocalPool:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self._pool: WorkerPool | None = None

@@ -15,7 +15,7 @@ from ...core.tensors import copy_module, mark_base, slots
 from ..base import Architecture
 from ..pretrained import adapters, bases
 from ..pretrained.features import FeatureCache
-from ..pretrained.networks import Classifier, Loaded, Network
+from ..pretrained.networks import Classifier, Loaded, PretrainedNetwork
 
 
 class Pretrained(Architecture):
@@ -90,7 +90,7 @@ class Pretrained(Architecture):
     def load(self, folder: Path, info: TaskInfo) -> Loaded: ...
 
     @abstractmethod
-    def network(self, loaded: Loaded, folder: Path, info: TaskInfo) -> Network: ...
+    def network(self, loaded: Loaded, folder: Path, info: TaskInfo) -> PretrainedNetwork: ...
 
     def build(self, info: TaskInfo) -> nn.Module:
         digest = self.digest(info)
@@ -115,7 +115,7 @@ class Pretrained(Architecture):
     def export(self, module: nn.Module, run: Path) -> None:
         if self.train == "all":
             return
-        assert isinstance(module, Network)
+        assert isinstance(module, PretrainedNetwork)
         network = copy_module(module)
         config = network.adapters
         if config is None:  # peft's layout needs an adapter, and a new one changes nothing

@@ -20,8 +20,8 @@ from ..pretrained.networks import (
     Generator,
     ImageClassifier,
     Loaded,
-    Network,
     Pixels,
+    PretrainedNetwork,
     TextClassifier,
 )
 from ..pretrained.tokenizer import HubTokenizer
@@ -84,7 +84,7 @@ class HuggingFace(Pretrained):
             )
         return Loaded(body, linear[-1], fresh)
 
-    def network(self, loaded: Loaded, folder: Path, info: TaskInfo) -> Network:
+    def network(self, loaded: Loaded, folder: Path, info: TaskInfo) -> PretrainedNetwork:
         if info.kind == "next_word":
             return Generator(loaded, info)
         if info.modality == "text":

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from ...core.errors import InputError
 from ...core.task import TaskInfo
-from ..pretrained.networks import ImageClassifier, Loaded, Network, Pixels
+from ..pretrained.networks import ImageClassifier, Loaded, Pixels, PretrainedNetwork
 from ..registry import model
 from ._pretrained import Pretrained
 
@@ -47,7 +47,7 @@ class Timm(Pretrained):
         heads = (name for name, part in body.named_modules() if part is body.get_classifier())
         return Loaded(body, next(heads, ""))
 
-    def network(self, loaded: Loaded, folder: Path, info: TaskInfo) -> Network:
+    def network(self, loaded: Loaded, folder: Path, info: TaskInfo) -> PretrainedNetwork:
         body: Any = loaded.body
         given = body.pretrained_cfg | _config(folder).get("pretrained_cfg", {})
         side = self.size or given["input_size"][-1]

@@ -15,7 +15,7 @@ from torch import nn
 
 from ...core.errors import InputError, suggest
 from ...core.files import replace_file
-from .networks import Classifier, Network
+from .networks import Classifier, PretrainedNetwork
 
 _ATTENTION = {
     "query",
@@ -73,7 +73,7 @@ def add_adapters(
     return config
 
 
-def export(network: Network, config: Any, folder: Path) -> None:
+def export(network: PretrainedNetwork, config: Any, folder: Path) -> None:
     """Write the adapters as peft does, with the head and other layers that the base lacks."""
     body = network.body
     state = {name.replace(".default.", "."): value for name, value in body.state_dict().items()}

@@ -1,5 +1,6 @@
 """A library's model as a module that takes a task's inputs, and gives its logits."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -32,7 +33,7 @@ class Loaded:
     fresh: Sequence[str] = ()
 
 
-class Network(nn.Module):
+class PretrainedNetwork(nn.Module):
     """`adapters` is peft's configuration, if the body has any."""
 
     def __init__(self, loaded: Loaded) -> None:
@@ -41,7 +42,7 @@ class Network(nn.Module):
         self.adapters: Any = None
 
 
-class Classifier(Network):
+class Classifier(PretrainedNetwork):
     """A pretrained body under a new linear head.
 
     Attributes:
@@ -82,9 +83,9 @@ class Classifier(Network):
     def features(self, inputs: Tensor) -> Tensor:
         return self.run(inputs)
 
+    @abstractmethod
     def run(self, inputs: Tensor) -> Tensor:
         """The body's outputs, for inputs of the shape that it is to see."""
-        raise NotImplementedError
 
     def alike(self, inputs: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
         """Row numbers, and those rows in a shape that each alone decides."""
@@ -161,7 +162,7 @@ class TextClassifier(Classifier):
         return _logits(self.body, inputs)
 
 
-class Generator(Network):
+class Generator(PretrainedNetwork):
     """A causal language model. Its outputs end where the batch's longest row does.
 
     The output layer can be half of the work, so only places that predict a reply's token pass

@@ -17,7 +17,7 @@ from ._texts import Texts
 
 
 @dataclass(frozen=True)
-class Columns:
+class TextColumns:
     """Attributes:
     text: Those that are joined into a sample's text or prompt.
     label: That of the classes. Beside a reply, it gives the categories to divide clients by.
@@ -44,7 +44,7 @@ def read_sheets(
     return Sheets(sheets, files, [], None)
 
 
-def gather(sheets: Sheets, columns: Columns, test_share: float, notes: list[str]) -> Texts:
+def gather(sheets: Sheets, columns: TextColumns, test_share: float, notes: list[str]) -> Texts:
     """With no test files, a share of each class, or else of each group, is the test set."""
     notes = [*sheets.notes(), *notes]
     parts = (sheets.text(name).tolist() for name in columns.text)

@@ -39,11 +39,11 @@ class Banking77(TextSource):
         return [Download(f"{_URL}/{part}.csv", f"sha256:{sha}") for part, sha in _SHA256.items()]
 
     def texts(self, store: Store) -> Texts:
-        from ._text_files import Columns, gather, read_sheets
+        from ._text_files import TextColumns, gather, read_sheets
 
         found = store.find(r"(train|test)\.csv", "BANKING77's train.csv and test.csv")
         members = [store.one(found, rf"{part}\.csv", f"{part}.csv") for part in _SHA256]
-        columns = Columns(("text",), "category")
+        columns = TextColumns(("text",), "category")
         sheets = read_sheets(Files(members, [self.name] * 2, [False, True]), columns.names())
         texts = gather(sheets, columns, 0, [])
         if not self.instructions:

@@ -17,7 +17,7 @@ from ._parts import Files, sort_files
 from ._texts import Texts, TextSource
 
 if TYPE_CHECKING:
-    from ._text_files import Columns
+    from ._text_files import TextColumns
 
 _ROWS = r".+\.(csv|tsv|jsonl|ndjson)(\.gz)?"
 _LISTS = r".+\.json(\.gz)?"
@@ -93,8 +93,8 @@ class Text(TextSource):
 
     def _columns(
         self, file: Member, first: tuple[str, ...], header: list[str], notes: list[str]
-    ) -> "Columns":
-        from ._text_files import Columns
+    ) -> "TextColumns":
+        from ._text_files import TextColumns
 
         free = [name for name in header if name not in (*first, *self._named())]
 
@@ -104,7 +104,7 @@ class Text(TextSource):
         if not self.text and first == ("instruction",):
             text = (*first, *filter(None, [among("input", "context")]))
             if reply := self.reply or among(*_REPLIES):
-                return Columns(text, self.label, reply, self.client)
+                return TextColumns(text, self.label, reply, self.client)
             raise file.refuse("has no column of replies. Name it in task.dataset.reply.")
         label = self.label
         if not label and not self.reply and not (label := among("label")):
@@ -112,7 +112,7 @@ class Text(TextSource):
                 raise file.refuse("has no column of classes. Name it in task.dataset.label.")
             label = free[-1]
             notes.append(f"`label` is not set, so the classes are in '{label}'")
-        return Columns(first, label, self.reply, self.client)
+        return TextColumns(first, label, self.reply, self.client)
 
 
 def _files(store: Store) -> Files:

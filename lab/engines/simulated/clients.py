@@ -14,7 +14,7 @@ from ...run.client_parts import build_participant
 from ...run.rounds import Run
 
 
-class Clients:
+class SimulatedClients:
     """Attributes:
     timed: Whether the clock decides which updates count.
     fetched: The digests of the coalition's lasting state that each attacker holds.

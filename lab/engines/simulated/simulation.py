@@ -23,7 +23,7 @@ from ....federation.participant import Assignment, AttackPart, ClientData
 from ....federation.round import Round
 from ...coalition.note import AttackerNote
 from ...coalition.shelves import Shelves
-from .clients import Clients
+from .clients import SimulatedClients
 from .coalition import SimulatedCoalition
 from .events import Coroutine, Events
 from .stopwatch import Stopwatch
@@ -51,7 +51,7 @@ class Simulation:
     def __init__(
         self,
         round: Round,
-        clients: Clients,
+        clients: SimulatedClients,
         carried: CarriedStates,
         shelves: Shelves,
         new_stopwatch: NewStopwatch,

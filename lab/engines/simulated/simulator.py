@@ -16,7 +16,7 @@ from ....federation.round import Round
 from ...coalition.shelves import Shelves
 from ...records.directory import Records
 from ...run.rounds import Run
-from .clients import Clients
+from .clients import SimulatedClients
 from .costs import Costs, Side
 from .simulation import Simulation
 from .stopwatch import ModelledStopwatch, Stopwatch
@@ -31,7 +31,7 @@ _MOST_ATTACKERS = 10_000
 class Simulator:
     def __init__(self, run: Run, records: Records) -> None:
         with blamed_on("setting up the clients"):
-            self.clients = Clients(run)
+            self.clients = SimulatedClients(run)
         self._costs = Costs(run.parts, records) if self.clients.timed else None
         self._threads = ThreadPoolExecutor(_MOST_ATTACKERS, "attacker")
         self._measuring = False

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ....core.errors import InputError
 from ....federation.admission import Rule
-from ....federation.buffer import Arrival, Batch
+from ....federation.buffer import Arrival, FullBuffer
 from ....federation.round import Terms
 from ...coalition.note import AttackerNote
 from ...records.rows import UpdateRecord
@@ -60,7 +60,7 @@ class ReplayedSteps:
             for task in tasks
             if task.round.admit()
         ]
-        batch = Batch(number, arrivals, [task.invitation for task in tasks])
+        batch = FullBuffer(number, arrivals, [task.invitation for task in tasks])
         self._versions = {n: v for n, v in self._versions.items() if self._needed(n) > number}
         kept = {"versions": [version.state() for version in self._versions.values()]}
         attacks = {task.order.client: task for task in tasks if task.order.note}

@@ -6,7 +6,7 @@ from functools import partial
 
 from ....core.packing import State
 from ....federation.admission import Rule
-from ....federation.buffer import Batch
+from ....federation.buffer import FullBuffer
 from ....federation.invitation import Invitation
 from ...records.rows import BackgroundRecord, ClockRecord, RoundRecords, UpdateRecord
 from ..rounds import Defended, Run, Scored
@@ -23,7 +23,7 @@ class Due:
         state: What the checkpoint keeps for whoever made it.
     """
 
-    batch: Batch
+    batch: FullBuffer
     version: Version
     attacks: Mapping[int, OpenTask]
     background: Sequence[OpenTask] = ()

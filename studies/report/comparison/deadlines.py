@@ -21,7 +21,7 @@ _MOST_SETTINGS = 8
 
 
 @dataclass(frozen=True)
-class Choice:
+class DeadlineChoice:
     """One deadline, over its seeds and attacks.
 
     Attributes:
@@ -42,7 +42,7 @@ class Choice:
     worst_attack: str | None
 
 
-def choices(collection: Collection) -> list[Choice]:
+def choices(collection: Collection) -> list[DeadlineChoice]:
     """Empty unless some finished runs differ in their deadline and attack alone."""
     cells = [cell for cell in collection.cells if cell.summary]
     if len({str(_config(cell)["admission"]["deadline"]) for cell in cells}) < 2:
@@ -66,11 +66,11 @@ def choices(collection: Collection) -> list[Choice]:
     return found
 
 
-def records(found: Sequence[Choice]) -> list[Row]:
+def records(found: Sequence[DeadlineChoice]) -> list[Row]:
     return [asdict(choice) for choice in found]
 
 
-def drawing(found: Sequence[Choice]) -> Drawing:
+def drawing(found: Sequence[DeadlineChoice]) -> Drawing:
     order = [*{c.deadline: None for c in sorted(found, key=lambda c: c.deadline_s or math.inf)}]
     plots = {
         "time_s": "seconds to the target",
@@ -94,7 +94,7 @@ def drawing(found: Sequence[Choice]) -> Drawing:
     return Drawing(draw, PAGE, 2.8, {"ncols": 3})
 
 
-def section(found: Sequence[Choice]) -> Section:
+def section(found: Sequence[DeadlineChoice]) -> Section:
     caption = (
         f"The target is {_NEAR:.0%} of the best accuracy that any deadline gives, or the best MSE "
         f"over {_NEAR}. A gap means that a run, under some attack, never reached it. A client is "
@@ -109,7 +109,7 @@ def section(found: Sequence[Choice]) -> Section:
     return Section("Choosing a deadline", [plot, Table(header[skipped:], rows)])
 
 
-def _choice(setting: str, deadline: str, cells: list[Cell], target: float | None) -> Choice:
+def _choice(setting: str, deadline: str, cells: list[Cell], target: float | None) -> DeadlineChoice:
     rules = [row["rule"]["deadline_s"] for cell in cells for row in _rounds(cell)]
     times = [_time_to(cell, target) for cell in cells]
     late, shut_out = zip(*map(_left_out, cells), strict=True)
@@ -121,7 +121,7 @@ def _choice(setting: str, deadline: str, cells: list[Cell], target: float | None
     worst = max(rates, default=None)
     labels = {} if worst is None else rates[worst].labels
     name = [v for k, v in labels.items() if k != SEED and len({c.labels[k] for c in cells}) > 1]
-    return Choice(
+    return DeadlineChoice(
         setting,
         "none" if deadline == "none" else deadline + "s" * deadline[-1].isdigit(),
         _mean(rules),
