@@ -13,7 +13,7 @@ DOCS = Path(__file__).parents[2] / "docs" / "reference"
 def test_the_committed_pages_are_current():
     for file, page in pages().items():
         committed = (DOCS / file).read_text(encoding="utf-8")
-        assert committed == page, "run `python -m fedsiege.lab.catalogue docs`"
+        assert committed == page, "run `python -m fedsiege.lab.catalogue docs/reference`"
 
 
 def test_every_built_in_attack_and_defense_has_an_entry_that_list_also_prints():
