@@ -28,8 +28,8 @@ _SECTIONS = {
     "tasks.models": "Models",
 }
 _GENERATED = """\
-`python -m fedsiege.lab.catalogue docs/reference` writes this page from the source. `fedsiege list NAME`
-prints any one method's entry."""
+`python -m fedsiege.lab.catalogue docs/reference` writes this page from the source.
+`fedsiege list NAME` prints any one method's entry."""
 _HOW_TO_SET = """\
 These are all the keys of an experiment. [Running](../running.md) explains presets, files and
 `KEY=VALUE` overrides. With no `attack` section nobody attacks; the defaults under `attack` apply
