@@ -5,7 +5,7 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from ..federation.buffer import Batch
+from ..federation.buffer import FullBuffer
 from ..federation.invitation import OUTCOMES
 from ..federation.round import Round
 
@@ -37,7 +37,9 @@ class Metrics:
         self._duration = Histogram("round_duration_seconds", "First dispatch to close.", **timed)
         self._model = Gauge("model_metric", "The model's latest metrics.", ["metric"], **ours)
 
-    def observe(self, round: Round | Batch, defense_s: float, model: Mapping[str, Any]) -> None:
+    def observe(
+        self, round: Round | FullBuffer, defense_s: float, model: Mapping[str, Any]
+    ) -> None:
         self.round.set(round.number)
         self.progressed.set_to_current_time()
         self._defense.observe(defense_s)
