@@ -15,6 +15,7 @@ from .entries import Entry, alternatives, default_of, entry_of, meaning_of
 _SECTIONS = {
     "defenses.aggregators": "Rules that reshape or combine updates",
     "defenses.filters": "Filters",
+    "defenses.asynchronous": "Defenses for asynchronous training",
     "defenses.local": "Defenses on the client",
     "defenses.optimizers": "Federated optimisers",
     "defenses.privacy": "Privacy",

@@ -41,7 +41,7 @@ def test_the_image_has_bsdtar_and_no_compiler_and_finds_gkes_driver(docker):
 
 @pytest.mark.docker
 def test_a_dependency_that_needs_torch_brings_no_second_copy_of_it(docker):
-    words = "--entrypoint=find", "fedsiege:local", "/opt", "-maxdepth", 5, "-name", "torch"
+    words = "--entrypoint=find", "fedsiege:local", "/opt", "-path", "*/site-packages/torch"
 
     assert len(docker("run", "--rm", "--network=none", *words).splitlines()) == 1
 

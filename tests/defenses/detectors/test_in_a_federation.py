@@ -19,20 +19,32 @@ SMALL = (
         ("ad_multi_krum", "cifar10", {"oracle": True}),
         ("deepsight", "cifar10", {"suspect_limit": 2 / 3, "inclusive": True}),
         ("flame", "cifar10", {"space": "update"}),
-        ("multi_metrics", "cifar10", {"keep": 0.5}),
-        ("indicator", "cifar10", {"mu": 0.1, "clip": True}),
-        ("feddlad", "femnist", {"reference_size": 4, "pardon_size": 1, "neighbours": None}),
+        ("multi_metrics", "cifar10", {"bound": None, "keep": 0.5}),
+        ("indicator", "cifar10", {"mu": 0.1, "clip": True, "pool": "cifar100"}),
+        (
+            "feddlad",
+            "femnist",
+            {"bound": None, "reference_size": 4, "pardon_size": 1, "neighbours": None},
+        ),
         (
             "snowball",
             "cifar10",
-            {"warmup": 0, "farthest": 2, "first_epochs": 450, "later_epochs": 50, "growth": 0.1},
+            {
+                "bound": None,
+                "warmup": 0,
+                "farthest": 2,
+                "first_epochs": 450,
+                "later_epochs": 50,
+                "growth": 0.1,
+            },
         ),
         (
             "snowball",
             "femnist",
-            {"warmup": 0, "first_epochs": 360, "later_epochs": 40, "growth": 0.15},
+            {"bound": None, "warmup": 0, "first_epochs": 360, "later_epochs": 40, "growth": 0.15},
         ),
-        *[(name, "cifar10", {}) for name in ("alignins", "rflbat", "fldetector", "local_dp")],
+        *[(name, "cifar10", {"bound": None}) for name in ("alignins", "rflbat")],
+        *[(name, "cifar10", {}) for name in ("fldetector", "local_dp")],
     ],
 )
 def test_what_compat_backfed_changes(name, dataset, changed):

@@ -17,6 +17,7 @@ from crashes import die_at_sync
 from fedsiege.core.errors import InputError
 from fedsiege.lab.config.loading import load_experiment
 from fedsiege.lab.engines.hosting import Hosting
+from fedsiege.lab.engines.simulated.costs import Costs
 from fedsiege.lab.engines.simulated.engine import simulate
 from fedsiege.lab.run.replay import replay_overrides
 from fedsiege.studies.report.asynchronous import section
@@ -37,7 +38,17 @@ IN_STEP = "asynchronous={buffer: 3, concurrency: 3, dispatch: step}"
 
 
 @pytest.fixture
-def simulated(tmp_path):
+def simulated(tmp_path, monkeypatch):
+    """Work has fixed costs, so that no result depends on the machine."""
+    observe = Costs.observe
+
+    def observe_fixed(costs, side, stretches):
+        only_sends = "/hold/compute/_lap/lap -> end"
+        observe(costs, side, [(n, 0 if n.endswith(only_sends) else 1e-3) for n, _ in stretches])
+
+    monkeypatch.setattr(Costs, "observe", observe_fixed)
+    monkeypatch.setenv("FEDSIEGE_CACHE", str(tmp_path / "cache"))
+
     def run(*words, out="simulated", source="quickstart", resume=False):
         words = (*TINY, *words) if source == "quickstart" else words
         experiment = load_experiment(source, [*words, "engine=simulated"])
