@@ -71,7 +71,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as out:
             words = [model, size, f"rounds={WARM_UP + rounds + 2}", "--listen", ":0", "--out", out]
             server = start([sys.executable, "-P", "-m", "fedsiege", "server", "echo", *words])
-            address = re.findall(r"127\.0\.0\.1:\d+", server.stdout.readline())[0]
+            listening = next(line for line in server.stdout if line.startswith("listening"))
+            address = re.findall(r"127\.0\.0\.1:\d+", listening)[0]
             for first in range(PROCESSES):
                 share = range(first, clients, PROCESSES)
                 fork.Process(target=host, args=(address, share, layout), daemon=True).start()
