@@ -149,6 +149,9 @@ class Updates:
         return torch.as_tensor(sum(sums)).to("cpu", torch.float64)
 
     def row(self, index: int) -> Tensor:
+        """A copy."""
+        if self._source is None and self.device.type == "cpu":
+            return empty(self.width, self.device).copy_(self.columns(slice(None))[index])
         return self.combine(torch.eye(len(self), dtype=torch.float64)[index])
 
     def combine(self, weights: Tensor) -> Tensor:
