@@ -1,5 +1,5 @@
 # The audit's attack on flame(space=update, noise_lambda=0.000218): static+model_replacement(gamma=3.0, ramp=0) ratio=0.3 lr=0.025 epochs=4.
-# Under `fedsiege run`, it ends with accuracy 0.964, asr 0.339.
+# Under `fedsiege run`, it ends with accuracy 0.961, asr 0.28.
 # The held-out seeds are 300, 301, 302, 303, 304. attack.control=true gives the control.
 seed: 300
 rounds: 110
@@ -60,6 +60,7 @@ admission:
   stragglers: cancel
   calibration_rounds: 3
   timeout: 1800.0
+asynchronous: null
 attack:
   fraction: 0.2
   attackers: null

@@ -60,6 +60,7 @@ admission:
   stragglers: cancel
   calibration_rounds: 3
   timeout: 1800.0
+asynchronous: null
 attack:
   fraction: 0.2
   attackers: null
