@@ -1,0 +1,119 @@
+# The audit's attack on alignins(sparsity=0.388, lambda_s=2.47, lambda_c=0.727): static+blending(margin=0.43, most=10.2)+neurotoxin(keep=0.77) ratio=0.104 lr=0.165 epochs=9.
+# Under `fedsiege run`, it ends with accuracy 0.964, asr 0.419.
+# The held-out seeds are 300, 301, 302, 303, 304, 305, 306, 307, 308, 309. attack.control=true gives the control.
+seed: 300
+rounds: 110
+device: auto
+engine: processes
+costs: null
+compat: null
+init: null
+replay: null
+evaluate_every: 3
+checkpoint_every: 1
+report: true
+task:
+  dataset:
+    name: digits
+    per_client: null
+  model:
+    name: mlp
+    hidden: null
+    residual: false
+  path: null
+  partition:
+    name: dirichlet
+    alpha: 0.9
+    min_samples: 1
+  root_samples: null
+  test_samples: null
+  score_on: test
+  objective: null
+clients:
+  population: 40
+  per_round: 10
+  sampling: fixed
+  processes: null
+  device:
+  - cpu
+  profile: null
+  start_method: auto
+  settle: 10.0
+  join_timeout: 300.0
+training:
+  epochs: 2
+  lr: 0.05
+  batch_size: 16
+  optimizer: sgd
+  momentum: 0.9
+  weight_decay: 0.0005
+  milestones: []
+  lr_factor: 0.1
+  clip_gradient: null
+  mixed_precision: false
+admission:
+  deadline: null
+  keep_fastest: null
+  earliest: null
+  lottery: null
+  quorum: null
+  stragglers: cancel
+  calibration_rounds: 3
+  timeout: 1800.0
+asynchronous: null
+attack:
+  fraction: 0.2
+  attackers: null
+  trigger:
+    name: static
+    size: null
+    margin: null
+  strategy:
+  - name: blending
+    margin: 0.43
+    most: 10.2
+    knowledge: colluders
+  - name: neurotoxin
+    keep: 0.77
+    scope: model
+    rank_by: gradient
+    reset: true
+    normalise: true
+  timing:
+    name: naive
+  start: 61
+  stop: null
+  schedule:
+    name: random
+    every: null
+    force: null
+    count: 4
+  labels: all2one
+  target: null
+  source: null
+  mixing: online
+  ratio: 0.104
+  poison_weight: 0.5
+  data: own
+  shared_batches: 25
+  training:
+    epochs: 9
+    lr: 0.165
+    batch_size: 16
+    optimizer: sgd
+    momentum: 0.9
+    weight_decay: 0.0005
+    milestones: []
+    lr_factor: 0.1
+    clip_gradient: null
+    mixed_precision: false
+  control: false
+defense:
+- name: alignins
+  bound: "3x"
+  sparsity: 0.388
+  lambda_s: 2.47
+  lambda_c: 0.727
+server:
+  lr: 1.0
+  buffers: auto
