@@ -20,7 +20,11 @@ PICTURE, PICTURED = HERE.parents[1] / "docs" / "img" / "leaderboard.png", "digit
 
 def keep(audit: Path) -> None:
     kept = HERE / audit.resolve().name
-    shutil.copytree(audit / "attacks", kept / "attacks", dirs_exist_ok=True)
+    (kept / "attacks").mkdir(parents=True, exist_ok=True)
+    for config in (audit / "attacks").iterdir():
+        # task.path names the auditor's own copy of the data.
+        text = re.sub(r"(?m)^  path: .*$", "  path: null", config.read_text("utf-8"), count=1)
+        (kept / "attacks" / config.name).write_text(text, "utf-8")
     for name in (RESULTS, SETTING, LOG):
         shutil.copyfile(audit / name, kept / name)
 

@@ -29,7 +29,7 @@ class Krum(ByDistances):
 
     robust_rule = True
     min_updates = 3
-    search_ranges = {"f": Range(0, 4)}
+    search_ranges = {"f": Range(1, 4)}
     revision = 2
     assumes = "K >= 2f + 3, and honest updates lie close together."
     cost = "The Gram matrix: K^2 D."

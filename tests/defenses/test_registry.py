@@ -124,6 +124,16 @@ def test_the_ends_of_each_search_range_are_valid_options(name):
             assert DEFENSES.build({"name": name, option: given}).spec()[option] == given
 
 
+@pytest.mark.parametrize("name", sorted(set(ON_THE_SERVER) - NOTHING_TO_TUNE))
+def test_tuning_cannot_leave_a_robust_rule_bearing_no_attacker(name):
+    is_robust = DEFENSES.build(name).bears(20) > 0
+
+    for option, span in DEFENSES.get(name).search_ranges.items():
+        for value in span.values if isinstance(span, Choice) else (span.low, span.high):
+            given = f"{value}x" if getattr(span, "relative", False) else value
+            assert DEFENSES.build({"name": name, option: given}).bears(20) >= is_robust, option
+
+
 def test_a_check_that_needs_a_gpu_says_that_it_skipped(monkeypatch, caplog):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
 
