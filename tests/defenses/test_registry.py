@@ -113,25 +113,25 @@ def test_every_number_has_a_limit(name):
             DEFENSES.build({"name": name, option: 10**31 if option in LENGTHS else 10**12})
 
 
+def ends_of_search_ranges(name):
+    for option, span in DEFENSES.get(name).search_ranges.items():
+        for value in span.values if isinstance(span, Choice) else (span.low, span.high):
+            yield option, f"{value}x" if getattr(span, "relative", False) else value
+
+
 @pytest.mark.parametrize("name", sorted(set(ON_THE_SERVER) - NOTHING_TO_TUNE))
 def test_the_ends_of_each_search_range_are_valid_options(name):
-    ranges = DEFENSES.get(name).search_ranges
-
-    assert ranges
-    for option, span in ranges.items():
-        for value in span.values if isinstance(span, Choice) else (span.low, span.high):
-            given = f"{value}x" if getattr(span, "relative", False) else value
-            assert DEFENSES.build({"name": name, option: given}).spec()[option] == given
+    assert DEFENSES.get(name).search_ranges
+    for option, given in ends_of_search_ranges(name):
+        assert DEFENSES.build({"name": name, option: given}).spec()[option] == given
 
 
 @pytest.mark.parametrize("name", sorted(set(ON_THE_SERVER) - NOTHING_TO_TUNE))
 def test_tuning_cannot_leave_a_robust_rule_bearing_no_attacker(name):
     is_robust = DEFENSES.build(name).bears(20) > 0
 
-    for option, span in DEFENSES.get(name).search_ranges.items():
-        for value in span.values if isinstance(span, Choice) else (span.low, span.high):
-            given = f"{value}x" if getattr(span, "relative", False) else value
-            assert DEFENSES.build({"name": name, option: given}).bears(20) >= is_robust, option
+    for option, given in ends_of_search_ranges(name):
+        assert DEFENSES.build({"name": name, option: given}).bears(20) >= is_robust, option
 
 
 def test_a_check_that_needs_a_gpu_says_that_it_skipped(monkeypatch, caplog):
