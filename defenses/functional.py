@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..core.errors import InputError
+from ..core.finite import is_finite
 from ..core.layout import Entry, Layout
 from ..core.updates import Updates
 from .aggregators.fedavg import FedAvg
@@ -14,7 +15,6 @@ from .aggregators.fedavg_weighted import WeightedFedAvg
 from .context import Context, DefenseSetting
 from .filters.krum import Krum
 from .ledger import RoundLedger
-from .pipeline import is_finite
 from .registry import DEFENSES
 
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from ..core.columns import empty
 from ..core.errors import InputError
 from ..core.factors import averaging_error
+from ..core.finite import is_finite
 from ..core.packing import State
 from ..core.task import Predictor
 from ..core.updates import Updates
@@ -27,7 +27,6 @@ from .staleness import Staleness
 
 Buffers = Literal["auto", "median", "mean"]
 
-_SMALL = 1 << 18
 _ROW_HOOKS = ("prepare", "screen", "transform", "aggregate", "after_step")
 
 
@@ -330,13 +329,6 @@ def _acts_elsewhere(stage: Defense) -> bool:
     in_clients = stage.overrides("client_hook") or stage.overrides("client_recipe")
     predicts = stage.overrides("predictor") and not any(map(stage.overrides, SERVER_HOOKS))
     return stage.defends and (in_clients or predicts)
-
-
-def is_finite(values: Tensor) -> bool:
-    """In one pass, and with no mask unless it is small enough to cost less than waking threads."""
-    if values.is_cpu and values.dtype == torch.float32 and values.numel() <= _SMALL:
-        return bool(np.isfinite(values.detach().numpy()).all())
-    return not values.numel() or bool(torch.stack(torch.aminmax(values)).isfinite().all())
 
 
 def _outline_copy(tree: Any) -> Any:

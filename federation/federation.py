@@ -9,10 +9,11 @@ from torch import Tensor
 
 from ..core.columns import empty
 from ..core.errors import RunError
+from ..core.finite import is_finite
 from ..core.packing import State
 from ..core.seeds import numpy_generator
 from ..core.updates import Updates
-from ..defenses.pipeline import DefensePipeline, Step, is_finite
+from ..defenses.pipeline import DefensePipeline, Step
 from ..defenses.staleness import Staleness
 from .admission import Admission, Calibration, Rule
 from .asynchronous import Asynchronous

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 
 from ..core.errors import InputError
+from ..core.finite import is_finite
 from ..core.layout import Layout
 from ..core.task import Scaling, Shard, Task, TaskInfo
 from ..core.tensors import copy_module
 from ..core.updates import Updates
-from ..defenses.pipeline import is_finite
 from ..tasks.base import Architecture
 from ..tasks.task import build_task
 

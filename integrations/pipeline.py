@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from ..core.devices import find_devices
 from ..core.errors import InputError
+from ..core.finite import is_finite
 from ..core.model import Model
 from ..core.options import Options, explain
 from ..core.packing import State
@@ -23,7 +24,7 @@ from ..core.task import Predictor
 from ..defenses import startup
 from ..defenses.base import Defense
 from ..defenses.context import DefenseSetting
-from ..defenses.pipeline import Buffers, DefensePipeline, is_finite
+from ..defenses.pipeline import Buffers, DefensePipeline
 from ..defenses.registry import DEFENSES
 from ..tasks.prepare import load_pool
 from .foreign import ClientId, Shape, StateDict, by_id, intake, task_of, tensors, usual_count

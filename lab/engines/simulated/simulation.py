@@ -14,8 +14,8 @@ from functools import partial
 import torch
 
 from ....core.errors import Cancelled, RunError, blamed_on
+from ....core.finite import is_finite
 from ....core.watch import Watch
-from ....defenses.pipeline import is_finite
 from ....federation.carried import CarriedStates
 from ....federation.intake import NOT_FINITE, Invalid, check_claims
 from ....federation.invitation import DROPPED_OUT, Claims, ClockReport, Invitation
