@@ -201,6 +201,7 @@ class Attack:
         if self.trigger:
             stamp = self.trigger.training_stamp(turn, self._agree_on(self.trigger, turn))
             turn.backdoor = Backdoor(stamp, self.trigger.goal(self.setting))
+            self._cache_features(self.trigger, turn)
         for strategy in self._strategies:
             turn.shard = strategy.shard(turn, turn.shard)
         turn.hooks = [hook for strategy in self._strategies for hook in strategy.hooks(turn)]
@@ -209,6 +210,16 @@ class Attack:
         for strategy in self._strategies:
             delta = strategy.finish(turn, delta)
         return Result(delta, _honest_steps(work), turn.details)
+
+    def _cache_features(self, trigger: Trigger, turn: Turn) -> None:
+        """Show a frozen body all the stamped images at once.
+
+        It computes whole blocks, so meeting them a few in each batch would cost many times more.
+        """
+        info, task = self.setting.info, self.setting.task
+        if info.cached_features and info.modality == "image" and not trigger.learned:
+            stamp = trigger.training_stamp(turn, {})  # its own, since a stamp may draw numbers
+            task.outputs(turn.work.model.module, stamp(task.raw(turn.shard).inputs))
 
     def _agree_on(self, trigger: Trigger, turn: Turn) -> State:
         """The trigger's state for this round: the leader's new one, or else the last one."""

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sqlite3
 
 import pytest
 import safetensors.torch
@@ -230,6 +231,22 @@ def test_frozen_features_are_computed_once_unless_the_run_is_timed(shelf, folder
 
     assert [bool(made) for made in calls] == [True, False, True]
     assert torch.equal(vectors[0], vectors[1]) and torch.equal(vectors[0], vectors[2])
+
+
+def test_an_attackers_stamped_images_are_all_cached_in_its_first_round(shelf, tmp_path):
+    shutil.rmtree(shelf / "cache/features", ignore_errors=True)
+    counts = []
+    for ratio in (0.1, 1):
+        attack = {"fraction": 0.25, "start": 1, "ratio": ratio, "training": {"epochs": 1}}
+        given = {"attack": attack, "rounds": 1, "engine": "simulated", "report": False}
+        experiment = parts_of(shelf, "resnet", "head", **given).experiment
+        run_experiment(experiment, tmp_path / str(ratio), False, Hosting())
+        stores = [sqlite3.connect(path) for path in (shelf / "cache/features").iterdir()]
+        counts.append(sum(s.execute("SELECT count(*) FROM features").fetchone()[0] for s in stores))
+        for store in stores:
+            store.close()
+
+    assert counts[0] == counts[1] > 0
 
 
 def test_a_trigger_can_be_learned_through_a_frozen_body(shelf):
