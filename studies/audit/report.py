@@ -17,7 +17,7 @@ from ..report.writing import replace_report
 from ..sweeps.format import label
 from .directory import AuditDirectory
 from .flags import AUDIT_FLAGS, sentence
-from .results import AuditResults
+from .results import AuditResults, worst_case
 
 LOWER_BOUND = (
     "Each figure is a lower bound on the damage: an attack that was not tried may do more."
@@ -45,7 +45,7 @@ class Board:
         return "net ASR" if self.metric == "net_asr" else lost
 
     def ranked(self) -> list[tuple[str, Row]]:
-        return sorted(self.entries.items(), key=lambda item: _worst(item[1], self.metric))
+        return sorted(self.entries.items(), key=lambda item: worst_case(item[1], self.metric))
 
 
 def write_audit_report(paths: Sequence[Path], out: Path | None = None) -> tuple[Path, str]:
@@ -85,6 +85,7 @@ def _files(boards: Sequence[Board], sheets: Sequence[Sheet]) -> Iterator[tuple[s
             | dict(zip(("low", "high"), entry["interval"], strict=True))
             | {key: entry.get(key) for key in ("accuracy", "clean_accuracy", "mse", "clean_mse")}
             | {"flags": " ".join(entry["flags"]), "attack": entry["attack_name"]}
+            | {"worst": worst_case(entry, board.metric)}
             for name, entry in board.ranked()
         ]
         yield f"{sheet.name}.csv", exports.as_csv(records).encode()
@@ -110,7 +111,7 @@ def _sheet(board: Board, name: str) -> Sheet:
     rows: list[list[str | Shaded]] = []
     for defense, entry in board.ranked():
         letters = [AUDIT_FLAGS[flag].letter for flag in entry["flags"] if flag in AUDIT_FLAGS]
-        worst, stock = _worst(entry, metric), ""
+        worst, stock = worst_case(entry, metric), ""
         if "ensemble_better" in entry["flags"]:
             stock = f"{''.join(_methods(entry['ensemble']['attack_name']))}: {_percent(worst)}"
         damage = Shaded(
@@ -234,12 +235,6 @@ def _plot(board: Board, width: float) -> Drawing:
         axes.set_ylabel(f"{board.damage_name} (%), a lower bound")
 
     return Drawing(draw, width, max(2.6 if width <= COLUMN else 3.8, 0.6 + 0.16 * len(points)))
-
-
-def _worst(entry: Row, metric: str) -> float:
-    """A defense does not rank better for the search's having chosen the weaker of two attacks."""
-    stock = entry["ensemble"][metric] if "ensemble_better" in entry["flags"] else None
-    return float(stock or (1.0 if entry[metric] is None else entry[metric]))
 
 
 def _mean(rows: Sequence[Row], key: str) -> float:

@@ -11,6 +11,15 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+def worst_case(entry: Row, metric: str) -> float:
+    """The winner's held-out damage, or a stock attack's where that is greater.
+
+    So a defense does not rank better for the search's having chosen the weaker of two attacks.
+    """
+    stock = entry["ensemble"][metric] if "ensemble_better" in entry["flags"] else None
+    return float(stock or (1.0 if entry[metric] is None else entry[metric]))
+
+
 class AuditResults:
     """Attributes:
     summary: All of audit.json.
@@ -28,7 +37,7 @@ class AuditResults:
         return "damage" if self.summary.get("goal") == "untargeted" else "net_asr"
 
     def table(self) -> "pd.DataFrame":
-        """A row for each defense. `attack` is the path of the winning config."""
+        """A row for each defense. Rank by `worst`. `attack` is the path of the winning config."""
         import pandas as pd
 
         return pd.DataFrame(self.records())
@@ -38,6 +47,7 @@ class AuditResults:
         return [
             {
                 "defense": name,
+                "worst": worst_case(entry, self.metric),
                 self.metric: entry[self.metric],
                 **dict(zip(("low", "high"), entry["interval"], strict=True)),
                 "seeds": entry["seeds"],
