@@ -1,5 +1,5 @@
 # A linear head on a frozen ResNet-18: 20 clean rounds, and then 30 under attack.
-# Give task.path. The leaderboard's copy has 10,000 training images and 1,000 for the test.
+# Give task.path. The leaderboard's copy has 5,000 training images and 1,000 for the test.
 seed: 0
 rounds: 50
 task:
