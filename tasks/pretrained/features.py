@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Self
 
 import torch
+import xxhash
 from torch import Tensor
 
 from ..files.cache import cache_folder
@@ -47,7 +48,7 @@ class FeatureCache:
             return compute(inputs)
         name = self._name(inputs)
         held = self._held.setdefault(name, {})
-        keys = [hashlib.sha256(row).digest() for row in inputs.cpu().contiguous().numpy()]
+        keys = [xxhash.xxh3_128_digest(row) for row in inputs.cpu().contiguous().numpy()]
         found = {key: held[key] for key in keys if key in held}
         if absent := {key: row for row, key in enumerate(keys) if key not in found}:
             path = cache_folder() / "features" / f"{name}.sqlite"
