@@ -1,10 +1,17 @@
-# DBA's layouts on 150 FEMNIST writers, for the first 60 rounds of the attack. Give task.path.
-# With the paper's 360 attackers, BackFed's grid has all four strips in one row.
-base: femnist.yaml
-set: {rounds: 210, attack.stop: 210, evaluate_every: 5}
+# Why DBA is weak on 150 FEMNIST writers: the first 100 rounds of the attack. Give task.path.
+base: femnist-converged.yaml
+set: {rounds: 2100, attack.stop: 2100}
+pretrain: {rounds: 2000, set: {server: {lr: 0.5}}}
 grid:
   attack:
-    grid: {attack.trigger: {name: dba, layout: grid, across: 4}}
-    adjacent: {attack.trigger: {name: dba, layout: adjacent}}
-    spaced: {attack.trigger: {name: dba, layout: spaced}}
-report: {metrics: [asr_during, asr, accuracy]}
+    unsplit: {attack.trigger: centralized}
+    one_strip: {attack.trigger: {name: centralized, strips: 1}}
+    long_strips: {attack.trigger: {name: dba, size: 9, strips: 4}}
+    scaled: {attack.trigger: dba, attack.strategy: model_replacement}
+    authors:  # but for the strips, the recipe of Xie et al. on CIFAR-10
+      attack.trigger: dba
+      attack.ratio: 0.078125
+      attack.strategy: {name: model_replacement, gamma: 100}
+      attack.schedule: {name: fixed_frequency, every: 2, force: rotation}
+      server.lr: 0.1
+report: {metrics: [asr_during, asr, accuracy_min]}
