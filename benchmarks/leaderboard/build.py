@@ -3,19 +3,23 @@
 Given audits' directories, it first copies their results here, each under its own name.
 """
 
+import itertools
 import re
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 
+from scipy.stats import kendalltau
+
 from fedsiege.studies.audit.directory import LOG, RESULTS, SETTING
 from fedsiege.studies.audit.report import write_audit_report
-from fedsiege.studies.audit.results import AuditResults
+from fedsiege.studies.audit.results import AuditResults, worst_case
 from fedsiege.studies.sweeps.format import label
 
 HERE = Path(__file__).resolve().parent
-PICTURE, PICTURED = HERE.parents[1] / "docs" / "img" / "leaderboard.png", "digits"
+PICTURE, PICTURED = HERE.parents[1] / "docs" / "img" / "leaderboard.png", "cifar10"
+COMPARED = {"digits": "Digits", "cifar10": "CIFAR-10", "femnist": "FEMNIST"}
 
 
 def keep(audit: Path) -> None:
@@ -45,13 +49,38 @@ def tables(name: str) -> str:
     return "\n".join([table.strip(), "", *lines])
 
 
+def overview() -> str:
+    """The backdoor tasks side by side, and the correlation of each pair's rankings."""
+    audits = {title: AuditResults(HERE / name).defenses for name, title in COMPARED.items()}
+    worst = {
+        title: {name: worst_case(entry, "net_asr") for name, entry in entries.items()}
+        for title, entries in audits.items()
+    }
+    lines = [f"| Defense | {' | '.join(audits)} |", "|---|" + "--:|" * len(audits)]
+    first, *others = worst.values()
+    for name in sorted(set().union(*others), key=first.__getitem__):
+        cells = [
+            f"{100 * worst[title][name]:.0f} ({round(100 * entries[name]['price'], 1) + 0})"
+            if name in entries
+            else ""
+            for title, entries in audits.items()
+        ]
+        lines += [f"| `{name}` | {' | '.join(cells)} |"]
+    lines += ["", "| Rankings | Defenses in both | Kendall's tau | p |", "|---|--:|--:|--:|"]
+    for one, other in itertools.combinations(worst, 2):
+        shared = sorted(worst[one].keys() & worst[other].keys())
+        tau, p = kendalltau(*([worst[title][name] for name in shared] for title in (one, other)))
+        lines += [f"| {one} and {other} | {len(shared)} | {tau:.2f} | {p:.2f} |"]
+    return "\n".join(lines)
+
+
 def main() -> None:
     for audit in sys.argv[1:]:
         keep(Path(audit))
     readme = HERE / "README.md"
     text = re.sub(
-        r"(?s)(<!-- audit (\S+) -->\n).*?(<!-- end -->)",
-        lambda found: f"{found[1]}{tables(found[2])}\n{found[3]}",
+        r"(?s)(<!-- (?:audit (\S+)|overview) -->\n).*?(<!-- end -->)",
+        lambda found: f"{found[1]}{tables(found[2]) if found[2] else overview()}\n{found[3]}",
         readme.read_text("utf-8"),
     )
     readme.write_text(text, "utf-8")

@@ -1,5 +1,6 @@
 # FedBuff on 100 emulated phones, simulated. From step 61 a tenth of the clients plant a static
 # backdoor, from fast machines that never leave. Needs no download.
+# Seeds 0 to 2 end with an accuracy of 0.84 to 0.86, and an ASR of 0.84 to 1.00.
 seed: 0
 rounds: 100
 engine: simulated
