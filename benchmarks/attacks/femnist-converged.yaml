@@ -16,6 +16,7 @@ grid:
     dba: {attack.trigger: dba}
     neurotoxin: {attack.strategy: neurotoxin}
     chameleon: {attack.strategy: chameleon}
+    chameleon_slower: {attack.strategy: {name: chameleon, lr: 0.005, lr_factor: 0.1}}
     a3fl: {attack.trigger: {name: a3fl, passes: 20}}
     iba: {attack.trigger: {name: iba, passes: 30}}
     anticipate: {attack.strategy: anticipate}
