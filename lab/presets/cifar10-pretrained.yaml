@@ -1,5 +1,6 @@
 # CIFAR-10 on the frozen features of an ImageNet ResNet-18. Needs the extra `timm`.
 # The first run computes the features of each image that it meets, and later runs reuse them.
+# On a JPEG copy, seeds 0 to 2 end with an accuracy of 0.706 to 0.713, and an ASR of 0.17 to 0.23.
 seed: 0
 rounds: 40
 task:
