@@ -192,7 +192,14 @@ def _shrunk(words):
         kept = [
             w for w, before in zip(words, ["", *words], strict=False) if "--grid" not in (w, before)
         ]
-        axes = [f"--grid={axis}={json.dumps(value)}" for axis, value in first.items()]
+        # A typed pair of defenses stays, since a later command may compare them.
+        pair = [word for word in words if re.fullmatch(r"defense=\w+,\w+", word)]
+        axes = [
+            f"--grid={pair[0]}"
+            if pair and axis == "defense"
+            else f"--grid={axis}={json.dumps(value)}"
+            for axis, value in first.items()
+        ]
         pinned = {key for axis in sweep.axes.values() for one in axis.values() for key in one}
         small = {"pretrain": 1, "rounds": 5, "attack.start": 2, "attack.stop": None}
         return [
