@@ -1,7 +1,7 @@
 """The gradient of a plain stack of layers under cross-entropy, without autograd.
 
-On a small model, recording a graph and walking it take longer than the arithmetic. This calls the
-kernels that autograd would, so it gives the same bits, and writes straight into the flat gradient.
+On a small model, recording a graph and walking it take longer than the arithmetic. This writes
+straight into the flat gradient. Only a convolution's rounding can differ from autograd's.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .convolutions import convolve
 from .task import IGNORED
 
 _aten: Any = torch.ops.aten
@@ -50,6 +51,8 @@ def backpropagation(module: nn.Module, flat: bool) -> Callable[[Tensor, Tensor],
         return None
     layers = [_LAYERS[type(part)](part) for part in module]
     first = next(place for place, part in enumerate(module) if part._parameters)
+    if type(module[first]) is nn.Conv2d:
+        layers[first] = _convolution(module[first], first=True)
     one = torch.ones(())
 
     def backpropagate(values: Tensor, targets: Tensor) -> None:
@@ -101,20 +104,17 @@ def _linear(part: Any) -> Layer:
     return forward
 
 
-def _convolution(part: Any) -> Layer:
-    weight, bias = part.weight.detach(), part.bias.detach()
-    form = part.stride, part.padding, part.dilation, False, (0, 0), part.groups
-
+def _convolution(part: Any, first: bool = False) -> Layer:
     def forward(inputs: Tensor) -> tuple[Tensor, Backward]:
-        def backward(slope: Tensor, onward: bool) -> Tensor:
-            found: list[Tensor] = _aten.convolution_backward.default(
-                slope, inputs, weight, bias.shape, *form, (onward, True, True)
-            )
-            part.weight.grad.copy_(found[1])
-            part.bias.grad.copy_(found[2])
-            return found[0]
+        outputs, gradients = convolve(part, inputs, first)
 
-        return torch.convolution(inputs, weight, bias, *form), backward
+        def backward(slope: Tensor, onward: bool) -> Tensor:
+            slope, of_weight, of_bias = gradients(slope, onward)
+            part.weight.grad.copy_(of_weight)
+            part.bias.grad.copy_(of_bias)
+            return slope
+
+        return outputs, backward
 
     return forward
 

@@ -37,6 +37,26 @@ def test_a_round_without_autograd_has_the_same_bits(name, channels):
     assert torch.equal(direct.vector, usual.vector)
 
 
+@pytest.mark.parametrize(
+    ("name", "shape"), [("cnn", (1, 8, 8)), ("cnn", (3, 4, 5)), ("femnist_cnn", (1, 28, 30))]
+)
+def test_where_a_convolution_is_a_matrix_product_only_rounding_differs(name, shape):
+    info = TaskInfo(
+        dataset="", kind="classification", modality="image", input_shape=shape, classes=3
+    )
+    task = build_task(info, MODELS.build(name))
+    inputs, targets = torch.rand(9, *shape, generator=generator(0)), torch.arange(9) % 3
+    direct, usual = Model.initial(task, 0), Model.initial(task, 0)
+    direct.zero_gradient()
+    usual.zero_gradient()
+
+    backpropagation(direct.module, flat=False)(inputs, targets)
+    task.loss(usual.module(inputs), targets).backward()
+
+    for ours, theirs in zip(direct.module.parameters(), usual.module.parameters(), strict=True):
+        assert (ours.grad - theirs.grad).norm() < 1e-5 * theirs.grad.norm()
+
+
 def hooked():
     layer = nn.Linear(2, 2)
     layer.register_forward_hook(lambda *_: None)
