@@ -106,7 +106,7 @@ def scratch(count: int, block: Block, dtype: Any) -> Block:
     if not isinstance(block, np.ndarray):
         return torch.empty((count, width), dtype=dtype, device=block.device)
     stride = (-(-width // LINE) | 1) * LINE  # odd, so that the rows fall in different cache sets
-    return _aligned(count * stride, dtype).reshape(count, stride)[:, :width]
+    return aligned(count * stride, dtype).reshape(count, stride)[:, :width]
 
 
 def widened(block: Block) -> Block:
@@ -125,10 +125,10 @@ def empty(width: int, device: torch.device) -> Tensor:
     if device.type != "cpu" or width < 1 << 20:
         return torch.empty(width, dtype=torch.float32, device=device)
     # NumPy asks for huge pages. With torch's allocator, page faults take half of a mean's time.
-    return torch.from_numpy(_aligned(width, np.float32))
+    return torch.from_numpy(aligned(width, np.float32))
 
 
-def _aligned(size: int, dtype: Any) -> Block:
+def aligned(size: int, dtype: Any) -> Block:
     """Aligned as torch's tensors are, which also keeps BLAS's rounding the same in every run."""
     values = np.empty(size + LINE, dtype=dtype)
     first = -values.ctypes.data % (4 * LINE) // values.itemsize

@@ -10,8 +10,10 @@ from ..core.errors import InputError
 from ..core.finite import is_finite
 from ..core.layout import Entry, Layout
 from ..core.updates import Updates
+from .aggregators._order import is_compiled
 from .aggregators.fedavg import FedAvg
 from .aggregators.fedavg_weighted import WeightedFedAvg
+from .aggregators.median import Median
 from .context import Context, DefenseSetting
 from .filters.krum import Krum
 from .ledger import RoundLedger
@@ -46,14 +48,16 @@ def aggregate(
     median for want of rows, this raises `InputError`.
     """
     stage = DEFENSES.build({**options, "name": name})
-    # A mean shows a bad value, and so do Krum's distances. Looking first would cost another pass.
-    shows_bad_values = isinstance(stage, FedAvg | WeightedFedAvg | Krum)
-    matrix = _floats("updates", updates, check=not shows_bad_values)
+    matrix = _floats("updates", updates, check=False)
     if matrix.ndim != 2 or 0 in matrix.shape:
         raise InputError(
             f"updates has shape {tuple(matrix.shape)}. Give a matrix with one row per client."
         )
     count, width = matrix.shape
+    # Some rules show a bad value as they go. Looking first would cost them another pass.
+    compiled = isinstance(stage, Median) and is_compiled(count, width, matrix.device)
+    if not (compiled or isinstance(stage, FedAvg | WeightedFedAvg | Krum)):
+        _floats("updates", matrix)
     if count < stage.min_updates:
         raise InputError(f"{name} needs {stage.min_updates} updates, found {count}. Give it more.")
     given = {
@@ -89,7 +93,7 @@ def aggregate(
     change = RoundLedger(rows).run([(stage, context)])
     if change is None:
         return matrix.new_zeros(width)
-    return change if stage.defends else _floats("updates", change)
+    return change if stage.defends and not compiled else _floats("updates", change)
 
 
 def _floats(name: str, values: Any, length: int | None = None, check: bool = True) -> Tensor:

@@ -137,7 +137,7 @@ def resident(field: str) -> int:
 
 
 def measure(rule: str, matrix: torch.Tensor, repeats: int, with_peers: bool) -> list[str]:
-    ours(rule, matrix[:, :1000])()  # imports
+    ours(rule, matrix)()  # imports, and compiles
     memory = extra_memory(ours(rule, matrix), matrix)
     peers = flower(rule, matrix) | byzfl(rule, matrix) if with_peers else {}
     own = {

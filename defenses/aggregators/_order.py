@@ -5,19 +5,21 @@ once, many times faster than a sort that takes the columns one by one.
 """
 
 import threading
-from functools import cache, reduce
-from operator import and_, or_
+from functools import cache
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from ...core.columns import Block, library, scratch
 from ...core.updates import Updates
+from ..context import DefenseSetting
+from ._networks import network
 
 NETWORK_ROWS = 40
 """Beyond this many rows, sorting column by column is faster."""
-PROVEN_ROWS = 14
-"""Up to this many, it takes only milliseconds to try which exchanges a network can do without."""
+COMPILED_ROWS, COMPILED_VALUES = 256, 1 << 26
+"""The most rows, and the least values, at which a compiled network repays its second to compile."""
 
 _thread = threading.local()
 
@@ -31,10 +33,25 @@ def column_median(updates: Updates, lower: bool = False) -> Tensor:
 
 def mean_of_ranks(updates: Updates, first: int, stop: int) -> Tensor:
     """In each column, the mean of `sorted(column)[first:stop]`."""
+    if is_compiled(len(updates), updates.width, updates.device):
+        from ._compiled import rank_averager
+
+        return updates.map_columns(rank_averager(len(updates), first, stop), by_row=True)
     return updates.map_columns(
         lambda block: _mean(ranks(block, first, stop, ordered=False)),
         by_row=len(updates) <= NETWORK_ROWS,
     )
+
+
+def is_compiled(count: int, width: int, device: torch.device) -> bool:
+    """Whether `mean_of_ranks` runs compiled. Then a value that is not finite shows as NaN."""
+    return device.type == "cpu" and count <= COMPILED_ROWS and count * width >= COMPILED_VALUES
+
+
+def warm_up(setting: DefenseSetting) -> None:
+    """Compile now what the rounds will need, or the first one's defense would be charged for it."""
+    if is_compiled(setting.invited, setting.layout.trainable, setting.device):
+        from . import _compiled  # noqa: F401
 
 
 def mean_near_median(updates: Updates, count: int) -> Tensor:
@@ -79,7 +96,7 @@ def _program(count: int, first: int, stop: int, ordered: bool) -> list[tuple[boo
     """
     homes, free = list(range(count)), list(range(count, 2 * count + 1))
     steps = []
-    for low, high, needs_low, needs_high in _network(count, first, stop, ordered):
+    for low, high, needs_low, needs_high in network(count, first, stop, ordered):
         left, right = homes[low], homes[high]
         if needs_low:
             homes[low] = free.pop()
@@ -91,54 +108,6 @@ def _program(count: int, first: int, stop: int, ordered: bool) -> list[tuple[boo
     wanted = homes[first:stop]
     order = [*range(count), *wanted, *sorted({*range(count, 2 * count + 1)} - {*wanted})]
     return [(larger, *map(order.index, rows)) for larger, *rows in steps]  # type: ignore[misc]
-
-
-def _network(count: int, first: int, stop: int, ordered: bool) -> list[tuple[int, int, bool, bool]]:
-    """The exchanges that the wanted ranks depend on, and which of its outputs each must give."""
-    needed, kept = set(range(first, stop)), []
-    # Rows that only wait to be summed. Exchanging two of them would change nothing.
-    waiting = set() if ordered else set(needed)
-    exchanges = _merge_exchanges(count)
-    if count <= PROVEN_ROWS and not ordered:
-        for place in reversed(range(len(exchanges))):
-            fewer = exchanges[:place] + exchanges[place + 1 :]
-            exchanges = fewer if _selects(fewer, count, first, stop) else exchanges
-    for low, high in reversed(exchanges):
-        if {low, high} & needed and not {low, high} <= waiting:
-            kept.append((low, high, low in needed, high in needed))
-            needed |= {low, high}
-            waiting -= {low, high}
-    return kept[::-1]
-
-
-def _selects(exchanges: list[tuple[int, int]], count: int, first: int, stop: int) -> bool:
-    """Whether a network parts the wanted ranks from those below and above.
-
-    It does so for all columns if it does for every column of zeros and ones. Each bit of an
-    integer stands for one of those, so a minimum is `&` and a maximum is `|`.
-    """
-    rows = list(_binary_columns(count))
-    for low, high in exchanges:
-        rows[low], rows[high] = rows[low] & rows[high], rows[low] | rows[high]
-    return not any(
-        reduce(or_, rows[:edge], 0) & ~reduce(and_, rows[edge:], -1) for edge in (first, stop)
-    )
-
-
-@cache
-def _binary_columns(count: int) -> tuple[int, ...]:
-    return tuple((2**2**count - 1) // (2**2**row + 1) for row in range(count))
-
-
-def _merge_exchanges(count: int) -> list[tuple[int, int]]:
-    """Batcher's sorting network, for any number of rows."""
-    powers = [1 << bit for bit in reversed(range((count - 1).bit_length()))]
-    pairs = []
-    for bit in powers:
-        passes = [(bit, 0), *((larger - bit, bit) for larger in powers if larger > bit)]
-        for gap, half in passes:
-            pairs += [(row, row + gap) for row in range(count - gap) if row & bit == half]
-    return pairs
 
 
 def _mean(rows: Block) -> Block:

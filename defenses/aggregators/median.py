@@ -10,9 +10,9 @@ from pydantic import Field
 from ...core.search import Choice
 from ...core.updates import Updates
 from ..base import Aggregate, Defense, minority
-from ..context import Context
+from ..context import Context, DefenseSetting
 from ..registry import defense
-from ._order import column_median
+from ._order import column_median, warm_up
 
 
 @defense("median")
@@ -35,6 +35,10 @@ class Median(Defense):
 
     def bears(self, count: int) -> int:
         return minority(count)
+
+    def check(self, setting: DefenseSetting) -> list[str]:
+        warm_up(setting)
+        return []
 
     def aggregate(self, updates: Updates, context: Context) -> Aggregate:
         return Aggregate(column_median(updates, lower=self.even == "lower"))

@@ -14,7 +14,7 @@ from ...core.updates import Updates
 from ..base import Aggregate, Defense, minority
 from ..context import Context, DefenseSetting
 from ..registry import defense
-from ._order import mean_of_ranks
+from ._order import mean_of_ranks, warm_up
 
 
 @defense("trimmed_mean")
@@ -26,6 +26,7 @@ class TrimmedMean(Defense):
     cost = "A partial sort of each column."
 
     def check(self, setting: DefenseSetting) -> list[str]:
+        warm_up(setting)
         if self.beta and not self.bears(setting.invited):
             share = f"beta={self.beta} of {setting.invited} updates"
             return [f"trimmed_mean: {share} trims nothing, so this is the plain mean."]

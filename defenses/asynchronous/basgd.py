@@ -14,7 +14,7 @@ from pydantic import Field
 
 from ...core.search import Range
 from ...core.updates import Updates
-from ..aggregators._order import column_median, mean_of_ranks
+from ..aggregators._order import column_median, mean_of_ranks, warm_up
 from ..base import Aggregate, Defense, minority
 from ..context import Context, DefenseSetting
 from ..registry import defense
@@ -48,6 +48,7 @@ class Basgd(Defense):
         return most if self.trim is None else min(most, self.trim)
 
     def check(self, setting: DefenseSetting) -> list[str]:
+        warm_up(setting)
         if setting.population >= self.groups:
             return []
         return [f"basgd: {setting.population} clients cannot fill {self.groups} groups."]

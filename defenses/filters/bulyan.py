@@ -14,7 +14,7 @@ from pydantic import Field
 from ...core.search import Choice, Range
 from ...core.updates import Updates, Verdict
 from .._backfed import by_dataset
-from ..aggregators._order import mean_near_median, mean_of_ranks
+from ..aggregators._order import mean_near_median, mean_of_ranks, warm_up
 from ..base import Aggregate, Defense
 from ..context import Context, DefenseSetting
 from ..registry import defense
@@ -47,6 +47,8 @@ class Bulyan(Defense):
         return min(self.f, (count - 1) // 4)
 
     def check(self, setting: DefenseSetting) -> list[str]:
+        if self.final == "trimmed":
+            warm_up(setting)
         return guarantee_warnings(self.name, self.f, 4 * self.f + 3, setting)
 
     def screen(self, updates: Updates, context: Context) -> Verdict | None:
