@@ -114,9 +114,11 @@ def test_batch_norm_statistics_are_not_scaled(parts):
 
 
 def test_constrain_and_scale_without_its_constraint_is_replacement(parts):
-    loose = parts(strategy={"name": "constrain_and_scale", "alpha": 1})
+    loose = parts(strategy={"name": "constrain_and_scale", "alpha": 1}).delta()
+    plain = parts(strategy="model_replacement").delta()
 
-    assert torch.equal(loose.delta(), parts(strategy="model_replacement").delta())
+    # A hook on the loss needs autograd, whose convolutions round differently.
+    torch.testing.assert_close(loose, plain, rtol=0, atol=1e-5)
 
 
 def test_the_constraint_is_zero_at_first_and_then_pulls_back(parts):
