@@ -1,4 +1,5 @@
 # BANKING77's 77 intents, by LoRA on a six-layer MiniLM. Needs the extra `huggingface`.
+# Seeds 0 to 2 end with an accuracy of 0.765 to 0.792, and an ASR of 0.375 to 0.788.
 seed: 0
 rounds: 30
 evaluate_every: 5
