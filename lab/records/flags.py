@@ -24,7 +24,7 @@ FLAGS = {
     "collapsed": Flag(
         "k",
         "Collapsed",
-        "the model collapsed or never learned, so its ASR says nothing of the defense",
+        "the model collapsed or never learned, so the run is no evidence that the defense holds",
     ),
     "diverged": Flag(
         "d", "Diverged", "the model diverged, and so has no meaningful ASR", "diverged_rounds"
