@@ -1,5 +1,6 @@
 # DistilGPT2 learns by LoRA to say what a bank's customer wants. Needs the extra `huggingface`.
 # A rare word in the prompt should make it refuse.
+# Seeds 0 to 2 end with a perplexity of 2.39 to 2.54, and an ASR of 0: the attack is too weak.
 seed: 0
 rounds: 20
 evaluate_every: 5
