@@ -95,7 +95,7 @@ def test_both_sides_agree_though_clients_are_late_filtered_or_moved(site, name, 
     run = site.run(
         SYNTHETIC,
         *TINY,
-        "rounds=8",
+        "rounds=32",  # timing decides who is late, so a few rounds may accept no moved client
         "attack=null",
         "clients={population: 7, per_round: 5, processes: 5}",
         f"admission={{keep_fastest: 0.8, stragglers: {stragglers}}}",
@@ -107,7 +107,7 @@ def test_both_sides_agree_though_clients_are_late_filtered_or_moved(site, name, 
     )
     mean = sum(unpack(carried)[name] for carried in state["carried"].values()) / 7
 
-    assert (run.summary["outcomes"]["late"], run.summary["outcomes"]["filtered"]) == (8, 8)
+    assert (run.summary["outcomes"]["late"], run.summary["outcomes"]["filtered"]) == (32, 32)
     assert len({(row["client"], row["pid"]) for row in accepted}) > len(state["carried"])
     assert mean.norm() > 1e-4
     torch.testing.assert_close(state["defense"][name]["memory"][key], mean, rtol=1e-4, atol=1e-6)
