@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..core.errors import InputError, RunError
-from ..lab.records.stored import Row
 from . import caller, terminal
 from .arguments import Cluster, Plugins, Words, experiment_words, flag, load_plugins
 
 if TYPE_CHECKING:
+    from ..lab.records.stored import Row
     from ..studies.sweeps.batch import RunEnded
 
 
@@ -108,7 +108,7 @@ class _Progress:
         elif ended.result.seconds >= 30:
             self._print(f"  [{ended.place}/{ended.total}] {ended.run.title}")
 
-    def trial(self, row: Row) -> None:
+    def trial(self, row: "Row") -> None:
         name, key = ("net ASR", "net_asr") if "net_asr" in row else ("damage", "damage")
         value = "none" if row[key] is None else f"{row[key]:.3f}"
         against = f" on {row['options']}" * (row["step"] == "tuning")

@@ -3,8 +3,7 @@
 import os
 from pathlib import Path
 
-from ..core.process import end_with_parent
-from ..lab.run.api import CALLER_PID_VARIABLE, CALLER_VARIABLE
+from ..core.process import CALLER_PID_VARIABLE, CALLER_VARIABLE, end_with_parent
 
 
 def tell(text: str) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ..core.errors import RunError
-from . import caller, terminal
+from . import caller
 from .arguments import Out, Plugins, Resume, Words, experiment_words, load_plugins
 
 
@@ -61,15 +61,16 @@ def replay(
     from ..lab.run.replay import replay_overrides
     from ..lab.run.resuming import choose
     from ..studies.report import write_report
+    from .progress import Progress, print_summary
 
     load_plugins(plugin)
     run = run.absolute()
     words = [*replay_overrides(run), *(overrides or ())]
-    with terminal.Progress() as progress:
+    with Progress() as progress:
         hosting = Hosting(watcher=progress, reporter=write_report)
         experiment, out = choose(str(run), words, out, resume)
         stored = run_experiment(experiment, out, resume, hosting, caller.end_with_caller)
-    terminal.print_summary(stored)
+    print_summary(stored)
     if (replayed := stored.summary["replay"])["identical"] is False and not replayed.get("causes"):
         raise RunError(
             f"the replay's model is not the one in {run}, though both ran on the same versions and "

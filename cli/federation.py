@@ -8,7 +8,7 @@ import typer
 from ..core.errors import InputError
 from ..proto.address import Address
 from ..proto.security import Security
-from . import caller, terminal
+from . import caller
 from .arguments import (
     Listen,
     Metrics,
@@ -49,16 +49,17 @@ def run(
     from ..lab.run.resuming import choose
     from ..server.listener import Network
     from ..studies.report import write_report
+    from .progress import Progress, print_summary
 
     network = Network(Address.parse(listen, "--listen"), Address.parse(metrics, "--metrics"))
     load_plugins(plugin)
-    with terminal.Progress() as progress:
+    with Progress() as progress:
         experiment, out = choose(*experiment_words(words), out, resume)
         watcher = _with_events(progress, out) if tensorboard else progress
         hosting = Hosting(network, watcher, write_report)
         stored = run_experiment(experiment, out, resume, hosting, caller.end_with_caller)
     caller.tell(str(stored.path))
-    terminal.print_summary(stored)
+    print_summary(stored)
 
 
 def server(
@@ -83,6 +84,7 @@ def server(
     from ..lab.run.resuming import choose
     from ..server.listener import Network
     from ..studies.report import write_report
+    from .progress import Progress, print_summary
 
     network = Network(
         Address.parse(listen, "--listen"),
@@ -91,7 +93,7 @@ def server(
         Security(token_file, tls_cert, tls_key, tls_ca),
     )
     load_plugins(plugin)
-    with terminal.Progress() as progress:
+    with Progress() as progress:
         experiment, out = choose(*experiment_words(words), out, resume)
         if experiment.engine != "processes":
             raise InputError(
@@ -100,7 +102,7 @@ def server(
             )
         watcher = _with_events(progress, out) if tensorboard else progress
         stored = serve(experiment, out, resume, Hosting(network, watcher, write_report))
-    terminal.print_summary(stored)
+    print_summary(stored)
 
 
 def client(
@@ -137,7 +139,7 @@ def client(
     raise typer.Exit(WorkerProcess(contact, data, device).serve(processes))
 
 
-def _with_events(progress: terminal.Progress, out: Path) -> "Watcher":
+def _with_events(progress: "Watcher", out: Path) -> "Watcher":
     from ..studies.report.tensorboard import Live
 
     live = Live(out)

@@ -8,6 +8,10 @@ import signal
 import threading
 import time
 
+CALLER_VARIABLE = "FEDSIEGE_CALLER"
+"""Names the file in which the command leaves its directory or its error for `fedsiege.run`."""
+CALLER_PID_VARIABLE = "FEDSIEGE_CALLER_PID"
+
 _PARENT_POLL_S = 0.5
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None

@@ -11,8 +11,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import psutil
-
 from ..core.errors import InputError
 from ..core.files import replace_file
 from .address import Address
@@ -64,5 +62,7 @@ def _resolved(host: str) -> set[str]:
 
 
 def _is_this_machine(host: str) -> bool:
+    import psutil  # which a client that was given its token never needs
+
     own = {one.address for interface in psutil.net_if_addrs().values() for one in interface}
     return ipaddress.ip_address(host).is_loopback or host in own

@@ -10,12 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import InputError, RunError
+from ...core.process import CALLER_PID_VARIABLE, CALLER_VARIABLE
 from ...core.systems import refuse_on_windows
 from ..records.stored import StoredRun
-
-CALLER_VARIABLE = "FEDSIEGE_CALLER"
-"""Names the file in which the command leaves its run directory or its error for `run`."""
-CALLER_PID_VARIABLE = "FEDSIEGE_CALLER_PID"
 
 
 def run(

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from fedsiege.cli.terminal import Progress
+from fedsiege.cli.progress import Progress
 from fedsiege.core.task import Shard
 from fedsiege.lab.config.loading import load_experiment
 from fedsiege.lab.records import detection

@@ -17,7 +17,6 @@ from ....federation.devices import Device
 from ....federation.participant import Assignment, Attacker, ClientData, Participant
 from ....federation.plan import Broadcast
 from ....proto import federation_pb2 as pb
-from ....tasks.pretrained import bases
 from ...coalition.note import AttackerNote
 from ...coalition.remote import Memory, RemoteCoalition
 from ...run.client_parts import build_participant
@@ -107,6 +106,8 @@ class WorkerBehaviour:
     def _set_up(self, link: Link) -> Participant:
         setup = unpack(link.fetch(pb.SETUP))
         if digest := setup["info"]["base"]:
+            from ....tasks.pretrained import bases
+
             bases.obtain(digest, lambda: link.fetch(pb.BASE))
         devices = self._devices or [
             device for name in setup["devices"] for device in find_devices(name, "clients.device")
