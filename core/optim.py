@@ -22,20 +22,20 @@ class SGD:
         self, tensors: Sequence[Tensor], momentum: float = 0.0, weight_decay: float = 0.0
     ) -> None:
         self._tensors = [tensor.detach() for tensor in tensors]
-        self._momentum, self._decay = momentum, weight_decay
+        # Torch would make a tensor of a number at each step, which costs as much as the product.
+        self._momentum = torch.tensor(momentum, dtype=torch.float32) if momentum else None
+        self._decay = weight_decay
         self._velocity = [torch.zeros_like(t) for t in self._tensors] if momentum else []
 
     def step(self, gradients: Sequence[Tensor], lr: float) -> None:
-        direction = list(gradients)
-        if self._momentum:
-            torch._foreach_mul_(self._velocity, self._momentum)
-            torch._foreach_add_(self._velocity, direction)
-            direction = self._velocity
-            if self._decay:
-                torch._foreach_add_(direction, self._tensors, alpha=self._decay)
-        elif self._decay:
-            direction = list(torch._foreach_add(direction, self._tensors, alpha=self._decay))
-        torch._foreach_add_(self._tensors, direction, alpha=-lr)
+        for place, (tensor, direction) in enumerate(zip(self._tensors, gradients, strict=True)):
+            if self._momentum is not None:
+                direction = self._velocity[place].mul_(self._momentum).add_(direction)
+                if self._decay:
+                    direction.add_(tensor, alpha=self._decay)
+            elif self._decay:
+                direction = direction.add(tensor, alpha=self._decay)
+            tensor.add_(direction, alpha=-lr)
 
 
 class Adam:

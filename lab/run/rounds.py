@@ -38,6 +38,8 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+_SIMULATED_SAVE_S = 1.0  # what a killed simulation may have to repeat; a small round is 40 ms
+
 
 @dataclass(frozen=True)
 class Phase:
@@ -121,6 +123,8 @@ class Run:
         )
         self._background: BackgroundRecord | None = None
         self._unsaved: State | None = None
+        self._save_gap_s = _SIMULATED_SAVE_S if experiment.engine == "simulated" else 0.0
+        self._next_save = float("-inf")
         self._restore(state)
         describe(parts, records)
         for warning in parts.warnings():
@@ -232,7 +236,7 @@ class Run:
                 "constants": self.parts.model.constants(),
             }
             self._unsaved = state
-            if number % every == 0 or self.finished:
+            if self.finished or (number % every == 0 and time.monotonic() >= self._next_save):
                 self.save_last_round()
         return Scored(metrics, defended.defense_s)
 
@@ -252,7 +256,7 @@ class Run:
         if state := self._unsaved:
             self._records.sync()
             self._records.checkpoint.save(state)
-            self._unsaved = None
+            self._unsaved, self._next_save = None, time.monotonic() + self._save_gap_s
 
     def write_results(self, reporter: Reporter | None) -> None:
         vector = self.federation.vector
