@@ -24,5 +24,6 @@ def test_an_honest_client_loads_nothing_that_only_a_server_or_an_attacker_needs(
     modules = imported(site.client(server, env=token | TIMED, fresh=True))
 
     assert "fedsiege.core.training" in modules
-    rooms = ("attacks", "lab.config", "lab.records", "server", "studies", "tasks.pretrained")
+    rooms = ("attacks", "server", "studies", "tasks.pretrained")
+    rooms += ("lab.coalition", "lab.config", "lab.records")
     assert not modules & {*(f"fedsiege.{room}" for room in rooms), "ruamel.yaml", "sklearn"}

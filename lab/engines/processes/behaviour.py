@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -14,13 +15,14 @@ from ....core.errors import Cancelled, InputError
 from ....core.packing import unpack
 from ....core.watch import Watch
 from ....federation.devices import Device
-from ....federation.participant import Assignment, Attacker, ClientData, Participant
+from ....federation.participant import Assignment, ClientData, Participant
 from ....federation.plan import Broadcast
 from ....proto import federation_pb2 as pb
-from ...coalition.note import AttackerNote
-from ...coalition.remote import Memory, RemoteCoalition
 from ...run.client_parts import build_participant
 from ...run.shards import shard_file, unpack_shard
+
+if TYPE_CHECKING:
+    from .attacker import WorkerAttacker
 
 _KEPT_BYTES = 128 << 20  # of other clients' shards, in a process that acts as many
 
@@ -40,8 +42,7 @@ class WorkerBehaviour:
         self._devices = find_devices(device, "--device") if device else []
         self._known: dict[int, _Known] = {}
         self._layout = ""
-        self._attack: Attacker | None = None
-        self._memory: Memory = {}
+        self._attacker: WorkerAttacker | None = None
 
     def prepare(self, client: int, link: Link) -> str:
         torch.get_num_threads()  # applies the limit to a thread that has not used torch yet
@@ -71,10 +72,8 @@ class WorkerBehaviour:
             torch.frombuffer(download, dtype=torch.float32).to(self._device).split(sizes)
         )
         watch, attack, coalition = Watch(pace.elapsed, pace.rest, notes=job.details), None, None
-        if task.note and known.credential and self._attack:
-            note = AttackerNote.model_validate_json(task.note)
-            coalition = RemoteCoalition(job, note, known.credential, self._memory, watch.begin_step)
-            attack = note.assign(self._attack, coalition, watch)
+        if task.note and known.credential and self._attacker:
+            attack, coalition = self._attacker.assign(job, known.credential, watch)
         assignment = Assignment(
             client,
             task.round,
@@ -119,10 +118,10 @@ class WorkerBehaviour:
         brief = unpack(link.fetch(pb.BRIEF, client))
         packed = self._own_shard(client, brief["shard"]) or link.fetch(pb.SHARD, client)
         orders = brief["attack"]
-        if orders and self._attack is None:
-            from ...coalition.orders import attack_from
+        if orders and self._attacker is None:
+            from .attacker import WorkerAttacker
 
-            self._attack = attack_from(orders, self._participant.task)
+            self._attacker = WorkerAttacker(orders, self._participant.task)
         shard = unpack_shard(packed).to(self._device)
         device = Device(**brief["device"]) if brief["device"] else None
         credential = orders["credential"] if orders else None
