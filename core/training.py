@@ -139,8 +139,7 @@ def train(
     with nullcontext() if direct and not hooks else draws, torch.enable_grad():
         for epoch in range(recipe.epochs):
             loop.epoch, loop.lr, loop.step_in_epoch = epoch, recipe.lr_in(epoch), 0
-            if hooks or not direct:  # none of the layers that need no autograd has a mode
-                model.module.train()
+            model.module.train()
             work.task.start_epoch(model.module)
             for batch in work.task.batches(shard, recipe.batch_size, order):
                 work.interrupt()

@@ -63,9 +63,7 @@ class Classification:
     def batches(self, shard: Shard, size: int, generator: torch.Generator) -> Iterator[Batch]:
         order = self._order(len(shard), size, generator).to(shard.inputs.device)
         # Gathering and augmenting several batches together costs less than one at a time.
-        count, together = len(order), size * max(1, self._at_once // size)
-        for first in range(0, count, together):
-            rows = order if count <= together else order[first : first + together]
+        for rows in order.split(size * max(1, self._at_once // size)) if len(order) else ():
             inputs = shard.inputs.index_select(0, rows)
             if self.info.crop_padding or self.info.mirror:
                 inputs = augment(inputs, self.info.crop_padding, self.info.mirror, generator)
@@ -78,7 +76,7 @@ class Classification:
 
     def _order(self, count: int, size: int, generator: torch.Generator) -> Tensor:
         order, used = torch.randperm(count, generator=generator), self._used(count, size)
-        return order if used == count else order.repeat(2)[:used]
+        return order[:used] if used <= count else order.repeat(2)
 
     def _used(self, count: int, size: int) -> int:
         """BatchNorm cannot train on one sample: a last one is skipped, and an only one doubled."""

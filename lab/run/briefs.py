@@ -64,7 +64,7 @@ class ClientBriefs:
         return ClientData(
             client,
             derive(self._parts.experiment.seed, "client", client),
-            Shard(train.inputs.index_select(0, share), train.targets.index_select(0, share)),
+            Shard(train.inputs[share], train.targets[share]),
             self._devices[client] if self._devices else None,
         )
 
